@@ -1,0 +1,61 @@
+"""Applies one step: an upstream pass, one of ours, or a user's Python pass."""
+
+import functools
+import importlib
+import inspect
+import pickle
+import time
+from collections.abc import Callable
+from typing import Any
+
+from mlir import ir
+
+from ...errors import CompileError, Note
+from ..snapshot import Listing, Outcome
+from ..steps import Step, own_passes, split
+from . import session, upstream
+from .diagnostics import reporting
+
+
+def apply(step: Step, before: Outcome) -> Outcome:
+    """Our passes take the module, or the listing before them; they return nothing, notes, or a listing."""
+    own = _own_pass(step) if step.name in own_passes() and not step.function else None
+    start = time.perf_counter()
+    if own and "listing" in inspect.signature(own).parameters:
+        if before.listing is None:
+            raise CompileError(f"Pass {step.name!r} works on LLVM IR, not on MLIR.")
+        return Outcome(before.snapshot, own(before.listing), time.perf_counter() - start)
+
+    module = session.take(before.snapshot)
+    start = time.perf_counter()
+    with module.context, ir.Location.unknown():
+        with reporting(module.context, f"Pass {step.name!r} failed: ") as remarks:
+            result = None
+            if own:
+                result = own(module)
+            elif step.function:
+                pickle.loads(step.function)(module)
+            else:
+                upstream.run_step(module, step)
+            notes: list[Note] = [] if isinstance(result, Listing) else list(result or ())
+        seconds = time.perf_counter() - start
+        if own or step.function:
+            with reporting(module.context, f"Pass {step.name!r} left invalid IR: "):
+                module.verify()
+    listing = result if isinstance(result, Listing) else None
+    return Outcome(session.freeze(module), listing, seconds, (*remarks, *notes))
+
+
+def _own_pass(step: Step) -> Callable[[Any], Any]:
+    """The pass's `run`, with the step's options converted to the types of their defaults."""
+    run = importlib.import_module(own_passes()[step.name]).run
+    options: dict[str, object] = {}
+    for argument in split(step.arguments, " "):
+        key, _, text = argument.partition("=")
+        name = key.replace("-", "_")
+        kind = type(run.__kwdefaults__[name])
+        try:
+            options[name] = text not in ("false", "0") if kind is bool else kind(text.strip("\"'"))
+        except ValueError:
+            raise CompileError(f"Option {key!r} of pass {step.name!r} takes {kind.__name__}, not {text!r}.") from None
+    return functools.partial(run, **options)

@@ -1,0 +1,47 @@
+"""Small conveniences over upstream's op builders."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from mlir import ir
+from mlir.dialects import arith, func
+
+from . import upstream, walk
+
+
+@contextlib.contextmanager
+def before(op: ir.Operation) -> Iterator[None]:
+    """Build in front of `op`, with its location."""
+    with ir.InsertionPoint(op), op.location:
+        yield
+
+
+def index(value: int) -> ir.Value:
+    return arith.constant(ir.IndexType.get(), value)
+
+
+def replace(op: ir.Operation, *values: ir.Value) -> None:
+    """Erase `op`, and use `values` where its results were used."""
+    for result, value in zip(op.results, values, strict=True):
+        result.replace_all_uses_with(value)
+    op.erase()
+
+
+def call(module: ir.Operation, name: str, arguments: Sequence[ir.Value], results: Sequence[ir.Type] = ()) -> ir.OpView:
+    """Call a function of the runtime, declaring it in `module` if need be."""
+    if name not in ir.SymbolTable(module):
+        signature = ([argument.type for argument in arguments], list(results))
+        func.FuncOp(name, signature, visibility="private", ip=ir.InsertionPoint.at_block_begin(walk.body(module)))
+    return func.CallOp(list(results), name, list(arguments))
+
+
+def fixed_ir(path: Path, **substitutions: object) -> ir.Operation:
+    """The module in one of our `.mlir` files, with each `$name$` filled in. Its lines are not the user's, so it
+    has no locations."""
+    text = path.read_text(encoding="utf-8")
+    for name, value in substitutions.items():
+        text = text.replace(f"${name}$", str(value))
+    module = ir.Module.parse(text).operation
+    upstream.run(module, "strip-debuginfo")
+    return module

@@ -1,0 +1,72 @@
+"""Runs upstream's passes, nesting each under the op that it needs."""
+
+import dataclasses
+import functools
+import re
+from collections.abc import Iterator
+
+from mlir import ir
+from mlir.passmanager import PassManager
+
+from ...errors import CompileError
+from ..steps import Step, split
+
+_RESTRICTED = re.compile(r"restricted to '([\w.]+)'")
+# Passes on an interface are only refused when they run; these are the ones known so far.
+_on_functions: set[str] = set()
+
+
+def _manager(step: Step) -> PassManager:
+    try:
+        return PassManager.parse(f"builtin.module({step.nested})")
+    except ValueError as error:
+        needed = _RESTRICTED.search(str(error))
+        if needed and needed[1] not in step.anchor:
+            return _manager(_under(step, needed[1]))
+        reason = str(error).strip().splitlines()[0].removeprefix("<Pass-Options-Parser>: ")
+        raise CompileError(f"Cannot set up pass {step.name!r}: {reason}") from None
+
+
+def _under(step: Step, op: str) -> Step:
+    return dataclasses.replace(step, anchor=(*step.anchor, op))
+
+
+def run_step(module: ir.Operation, step: Step) -> None:
+    if step.name in _on_functions and not step.anchor:
+        step = _under(step, "func.func")
+    try:
+        _manager(step).run(module)
+    except ir.MLIRError as error:
+        if step.anchor or "unable to schedule pass" not in str(error):
+            raise
+        _on_functions.add(step.name)
+        run_step(module, step)
+
+
+def run(module: ir.Operation, *passes: str) -> None:
+    """Run upstream passes as part of one of ours."""
+    for text in passes:
+        run_step(module, Step(text))
+
+
+def expand(step: Step) -> list[Step]:
+    """The passes of a named pipeline, or else the step itself. Raises if it cannot be set up."""
+    steps = list(_flatten(str(_manager(step))))
+    return [step] if [each.name for each in steps] == [step.name] else steps
+
+
+def _flatten(text: str, anchor: tuple[str, ...] = ()) -> Iterator[Step]:
+    for item in split(text, ","):
+        if nested := re.fullmatch(r"([\w.]+)\((.*)\)", item, re.DOTALL):
+            yield from _flatten(nested[2], (*anchor, nested[1]))
+        else:
+            step = Step(item, anchor=anchor[1:])
+            chosen = [option for option in split(step.arguments, " ") if option not in _defaults(step.name)]
+            yield dataclasses.replace(step, text=f"{step.name}{{{' '.join(chosen)}}}" if chosen else step.name)
+
+
+@functools.cache
+def _defaults(name: str) -> list[str]:
+    """The options that upstream prints for a pass that was given none."""
+    printed = str(_manager(Step(name)))
+    return split(printed[printed.find("{") + 1 : printed.rfind("}")], " ")

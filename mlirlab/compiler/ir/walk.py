@@ -1,0 +1,82 @@
+"""Finding things in IR. Every op here is an `ir.Operation`, never a view: a view's `name` can be a symbol's."""
+
+from collections.abc import Iterator
+
+from mlir import ir
+
+FUNCTIONS = ("func.func", "llvm.func", "gpu.func", "async.func")
+
+
+def ops(root: ir.Operation, *prefixes: str) -> list[ir.Operation]:
+    """`root` and the ops inside it, outermost first; with prefixes, those whose name starts with one."""
+    found: list[ir.Operation] = []
+
+    def visit(op: ir.Operation) -> ir.WalkResult:
+        if not prefixes or op.name.startswith(prefixes):
+            found.append(op)
+        return ir.WalkResult.ADVANCE
+
+    root.walk(visit, ir.WalkOrder.PRE_ORDER)
+    return found
+
+
+def named(root: ir.Operation, *names: str) -> list[ir.Operation]:
+    """The ops under `root` with exactly one of these names."""
+    return [op for op in ops(root, *names) if op.name in names]
+
+
+def children(block: ir.Block) -> list[ir.Operation]:
+    return [op.operation for op in block.operations]
+
+
+def body(op: ir.Operation) -> ir.Block:
+    """The first block of the op's first region."""
+    return op.regions[0].blocks[0]
+
+
+def has_body(function: ir.Operation) -> bool:
+    return len(function.regions[0].blocks) > 0
+
+
+def symbol(op: ir.Operation) -> str:
+    name: str = op.attributes["sym_name"].value
+    return name
+
+
+def symbols(module: ir.Operation) -> dict[str, ir.Operation]:
+    """The module's own functions, globals and nested modules, by name."""
+    return {symbol(op): op for op in children(body(module)) if "sym_name" in op.attributes}
+
+
+def is_public(op: ir.Operation) -> bool:
+    return "sym_visibility" not in op.attributes or op.attributes["sym_visibility"].value == "public"
+
+
+def ancestors(op: ir.Operation) -> Iterator[ir.Operation]:
+    """The ops around `op`, innermost first."""
+    while (op := op.parent) is not None:
+        yield op
+
+
+def producer(value: ir.Value) -> ir.Operation | None:
+    """The op that defines `value`; None for a block argument."""
+    owner = value.owner
+    return None if isinstance(owner, ir.Block) else owner.operation
+
+
+def holder(value: ir.Value) -> ir.Operation:
+    """The op that defines `value`, or whose region has it as a block argument."""
+    return producer(value) or value.owner.owner.operation
+
+
+def users(value: ir.Value) -> list[ir.Operation]:
+    return [use.owner.operation for use in value.uses]
+
+
+def constant(value: ir.Value) -> int | None:
+    """The value of an integer constant."""
+    op = producer(value)
+    if op is None or op.name not in ("arith.constant", "index.constant"):
+        return None
+    attribute = op.attributes["value"]
+    return int(attribute.value) if isinstance(attribute, ir.IntegerAttr | ir.BoolAttr) else None

@@ -1,0 +1,1 @@
+"""The steps from the LLVM dialect to machine code."""

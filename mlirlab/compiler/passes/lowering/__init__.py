@@ -1,0 +1,1 @@
+"""What automatic lowering needs and upstream lacks."""

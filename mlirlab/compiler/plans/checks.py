@@ -1,0 +1,8 @@
+"""The checks that a call adds."""
+
+from ...options import Options
+from ..steps import Step
+
+
+def steps(options: Options) -> list[Step]:
+    return []

@@ -1,0 +1,53 @@
+"""The values that cross from the worker to the kernel."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..errors import Note
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A module as bytecode, locations included."""
+
+    digest: bytes
+    data: bytes = field(compare=False, repr=False)
+    ops: frozenset[str] = field(compare=False, repr=False)
+    """The names of its ops, and `dialect.` for each dialect that an op, type or attribute uses."""
+
+    def has(self, *patterns: str) -> bool:
+        """Whether an op's name starts with a pattern. `#name` looks for an attribute or symbol of that name."""
+        return any(op.startswith(patterns) for op in self.ops) or any(
+            pattern[1:].encode() + b"\0" in self.data for pattern in patterns if pattern[0] == "#"
+        )
+
+    def surely_differs_from(self, other: Snapshot) -> bool:
+        """Whether the texts must differ, as far as can be told without printing them.
+
+        Bytecode also records locations and the order of uses, which move its size only a little.
+        """
+        return self.ops != other.ops or abs(len(self.data) - len(other.data)) > 4096 + len(self.data) // 100
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Text in a language other than MLIR: `ast`, `llvm-ir`, `asm`, `ptx` or `spirv`."""
+
+    language: str
+    text: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one step produced."""
+
+    snapshot: Snapshot
+    listing: Listing | None = None
+    seconds: float = field(default=0.0, compare=False)
+    notes: tuple[Note, ...] = field(default=(), compare=False)
+    printed: str = field(default="", compare=False)
+
+    @property
+    def size(self) -> int:
+        return len(self.snapshot.data) + (len(self.listing.text) if self.listing else 0)

@@ -1,0 +1,72 @@
+"""The exceptions that users see, and the wording that they share."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+if TYPE_CHECKING:
+    from .source import Source
+    from .stages import Stage
+
+
+class Note(NamedTuple):
+    """A remark, tied to a place in the user's text if it has one."""
+
+    message: str
+    line: int | None = None
+    column: int | None = None
+
+
+class Error(Exception):
+    """Base of every error that mlirlab raises."""
+
+    def __init__(
+        self, message: str, line: int | None = None, column: int | None = None, notes: Sequence[Note] = ()
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.line = line
+        self.column = column
+        self.notes = tuple(notes)
+
+    def quoting(self, source: Source) -> Self:
+        """This error, with its message showing the lines of `source` that it points at."""
+        parts = [source.annotate(Note(self.message, self.line, self.column))]
+        parts += ["note: " + source.annotate(note) for note in self.notes]
+        self.args = ("\n".join(parts),)
+        return self
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows in place of a traceback through our frames."""
+        return f"\x1b[31m{type(self).__name__}\x1b[0m: {self}".split("\n")
+
+
+class CompileError(Error):
+    """Text that does not parse or verify, or a pass that failed. `stages` are those reached."""
+
+    stages: Sequence[Stage] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args, {key: value for key, value in vars(self).items() if key != "stages"}
+
+
+class ArgumentError(Error, TypeError):
+    """An argument or option that does not fit."""
+
+
+class RunError(Error):
+    """Compiled code was stopped."""
+
+
+class UnknownName(Error, KeyError):
+    """A function or stage that the module does not have."""
+
+    __str__ = Exception.__str__
+
+
+def nearest(name: str, candidates: Iterable[str]) -> str:
+    """A sentence to append to a message about an unknown name; empty if nothing is close."""
+    close = difflib.get_close_matches(name, list(candidates), n=3, cutoff=0.6)
+    return f" Did you mean {' or '.join(map(repr, close))}?" if close else ""

@@ -1,0 +1,198 @@
+"""A stage is the program after one pass; `Stages` is a module's lazy sequence of them."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, overload
+
+from .compiler import runner
+from .compiler.snapshot import Listing, Outcome, Snapshot
+from .compiler.steps import Step
+from .errors import CompileError, UnknownName, nearest
+from .options import Options
+from .source import Source
+
+if TYPE_CHECKING:
+    from .module import Module
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stage:
+    """The program after one step. A stage whose step failed has `error`, and the text that the step was given."""
+
+    source: Source
+    options: Options
+    step: Step
+    outcome: Outcome
+    previous: Stage | None = None
+    error: CompileError | None = None
+
+    @property
+    def name(self) -> str:
+        return self.step.name
+
+    @property
+    def phase(self) -> str:
+        return self.step.phase
+
+    @property
+    def seconds(self) -> float:
+        return self.outcome.seconds
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """The MLIR at this stage; for a stage in another language, the MLIR that it came from."""
+        return self.outcome.snapshot
+
+    @property
+    def listing(self) -> Listing | None:
+        """The text of a stage that is not MLIR."""
+        return self.outcome.listing
+
+    @property
+    def language(self) -> str:
+        return self.listing.language if self.listing else "mlir"
+
+    @property
+    def text(self) -> str:
+        return self.listing.text if self.listing else runner.text_of(self.snapshot)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the pass had to say, such as why it left a loop alone."""
+        return [f"line {note.line}: {note.message}" if note.line else note.message for note in self.outcome.notes]
+
+    @functools.cached_property
+    def changed(self) -> bool:
+        """Whether the text differs from that of the stage before."""
+        before = self.previous
+        if before is None or self.listing or before.listing:
+            return before is None or self.listing != before.listing
+        return self.snapshot != before.snapshot and (
+            self.snapshot.surely_differs_from(before.snapshot) or self.text != before.text
+        )
+
+    def diff(self) -> str:
+        """A unified diff against the stage before, which ignores the renumbering of SSA values."""
+        from . import diff
+
+        return diff.unified(self)
+
+    def cfg(self, function: str | None = None) -> Any:
+        """The control-flow graph, with `.source` (DOT) and `.svg`."""
+        from . import viz
+
+        return viz.cfg(self, function)
+
+    def dataflow(self, function: str | None = None) -> Any:
+        """The graph of values and their uses, with `.source` (DOT) and `.svg`."""
+        from . import viz
+
+        return viz.dataflow(self, function)
+
+    def history(self) -> Iterator[Stage]:
+        """This stage, then each one before it."""
+        stage: Stage | None = self
+        while stage:
+            yield stage
+            stage = stage.previous
+
+    def compile(self) -> Module:
+        """A module that carries on from this stage."""
+        from .module import Module
+
+        return Module.resuming(self)
+
+    def __repr__(self) -> str:
+        return f"<Stage {self.phase}: {self.name}{' (failed)' if self.error else ''}>"
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Stages(Sequence[Stage]):
+    """Stages by index, phase or pass name. A pass runs when a stage first needs it."""
+
+    def __init__(self, start: Sequence[Stage], steps: Iterable[Step] = ()) -> None:
+        self.ready = list(start)
+        """The stages so far."""
+        self._steps = deque(steps)
+        self._lock = threading.Lock()
+
+    @property
+    def remaining(self) -> int:
+        """At most how many stages are still to come."""
+        return len(self._steps)
+
+    def advance(self) -> bool:
+        """Add one stage to `ready`, unless there are no more."""
+        with self._lock:
+            count = len(self.ready)
+            while self._steps and len(self.ready) == count:
+                self._take(self._steps[0], self.ready[-1])
+            return len(self.ready) > count
+
+    def _take(self, step: Step, last: Stage) -> None:
+        try:
+            outcome = runner.run(step, last.outcome)
+        except CompileError as error:
+            kept = Outcome(last.snapshot, last.listing)
+            self.ready.append(Stage(last.source, last.options, step, kept, last, error.quoting(last.source)))
+            error.stages = self
+            self._steps.clear()
+            return
+        if outcome:
+            self.ready.append(Stage(last.source, last.options, step, outcome, last))
+        self._steps.popleft()
+
+    def last(self) -> Stage:
+        """The final stage, or the error that prevented it."""
+        stage = self[-1]
+        if stage.error:
+            raise stage.error.with_traceback(None)
+        return stage
+
+    def __iter__(self) -> Iterator[Stage]:
+        index = 0
+        while index < len(self.ready) or self.advance() or index < len(self.ready):
+            yield self.ready[index]
+            index += 1
+
+    def __len__(self) -> int:
+        while self.advance():
+            pass
+        return len(self.ready)
+
+    @overload
+    def __getitem__(self, key: int | str) -> Stage: ...
+    @overload
+    def __getitem__(self, key: slice) -> list[Stage]: ...
+    def __getitem__(self, key: int | str | slice) -> Stage | list[Stage]:
+        if isinstance(key, str):
+            return self._named(key)
+        while not (isinstance(key, int) and 0 <= key < len(self.ready)) and self.advance():
+            pass
+        return self.ready[key]
+
+    def __contains__(self, key: object) -> bool:
+        return any(key in (stage, stage.name, stage.phase) for stage in self)
+
+    def _named(self, key: str) -> Stage:
+        """The last stage of the phase `key`, or else the first stage of the pass `key`."""
+        while any(step.phase == key for step in tuple(self._steps)):
+            self.advance()
+        in_phase = [stage for stage in self.ready if stage.phase == key]
+        found = in_phase[-1] if in_phase else next((stage for stage in self if stage.name == key), None)
+        if found:
+            return found
+        phases = list(dict.fromkeys(stage.phase for stage in self))
+        hint = nearest(key, {*phases, *(stage.name for stage in self)})
+        reason = f" Lowering stopped early:\n{error}" if (error := self[-1].error) else ""
+        raise UnknownName(f"No stage is called {key!r}: the phases are {', '.join(phases)}.{hint}{reason}")
+
+    def __repr__(self) -> str:
+        return f"<Stages: {', '.join(stage.name for stage in self)}>"

@@ -1,0 +1,1 @@
+"""The Toy language: its front end, dialect and passes."""
