@@ -1,0 +1,1 @@
+"""From affine loops to linalg ops."""

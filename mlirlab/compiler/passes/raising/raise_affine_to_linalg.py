@@ -1,0 +1,71 @@
+"""Raise affine loop nests to linalg ops, and say why any loop stays.
+
+A loop is raised whole, as one op for each of its statements, or else it stays and the loops inside it are tried.
+"""
+
+from mlir import ir
+
+from ....errors import Note
+from ...ir import diagnostics, walk
+from . import _legality, _temporaries
+from ._memory import Memory
+from ._model import Nest, Refusal
+from ._reader import LOOPS, Reader
+from ._writer import Writer
+
+# Loops inside anything else, such as a GPU kernel or a parallel loop, have been scheduled already.
+_SEQUENTIAL = (
+    *("builtin.module", "func.func", "affine.for", "affine.if"),
+    *("scf.for", "scf.if", "scf.while", "scf.index_switch", "scf.execute_region"),
+)
+
+
+def run(module: ir.Operation) -> list[Note]:
+    memory = Memory(module)
+    nests: dict[ir.Operation, Nest] = {}
+    reasons: dict[ir.Operation, str] = {}
+    for loop in walk.named(module, *LOOPS):
+        around = list(walk.ancestors(loop))
+        in_function = any(op.name == "func.func" for op in around)
+        if in_function and all(op.name in _SEQUENTIAL and op not in nests for op in around):
+            try:
+                nests[loop] = _analyse(loop, memory)
+            except Refusal as refusal:
+                reasons[loop] = str(refusal)
+    notes = [
+        diagnostics.note_at(loop, f"This loop stays: {reason}.")
+        for loop, reason in reasons.items()
+        if reason != reasons.get(loop.parent)
+    ]
+    # One nest may use another's results, so none is erased until all are built.
+    results = [Writer(nest).write() for nest in nests.values()]
+    for loop, values in zip(nests, results, strict=True):
+        for result, value in zip(loop.results, values, strict=True):
+            result.replace_all_uses_with(value)
+    for loop in nests:
+        loop.erase()
+    return notes
+
+
+def _analyse(loop: ir.Operation, memory: Memory) -> Nest:
+    """An op for each store suits the optimiser best. Stores that cannot be parted, as in a swap, share one."""
+    nest = Reader(loop, memory, together=False).read()
+    try:
+        return _proved(nest, memory)
+    except Refusal as refusal:
+        joined = Reader(loop, memory, together=True).read()
+        if len(joined.statements) == len(nest.statements):
+            raise
+        try:
+            return _proved(joined, memory)
+        except Refusal:
+            raise refusal from None
+
+
+def _proved(nest: Nest, memory: Memory) -> Nest:
+    _legality.Dependences(nest, memory).check()
+    for statement in nest.statements:
+        _legality.check_shapes(statement, memory)
+    _temporaries.eliminate(nest, memory)
+    _legality.check_temporaries(nest)
+    return nest
