@@ -1,9 +1,10 @@
 """A snapshot as the text that users read."""
 
+from ...toy import ir_printer, ops
 from ..snapshot import Snapshot
 from . import session
 
 
 def text(snapshot: Snapshot) -> str:
     printed: str = session.view(snapshot).get_asm(assume_verified=True)
-    return printed
+    return ir_printer.to_custom(printed) if snapshot.has("toy.", f"#{ops.MARK}") else printed

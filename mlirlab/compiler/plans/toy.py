@@ -1,14 +1,25 @@
 """From the Toy dialect to loops on buffers."""
 
 from ...options import Options
+from ...toy import ops
+from .. import client
 from ..snapshot import Snapshot
 from ..steps import Step
 
 
 def steps(options: Options) -> list[Step]:
-    return []
+    on_tensors = ("toy-inline", "toy-shape-inference", "toy-canonicalize", "toy-cse")
+    return [
+        *(Step(name, "toy", when=ops.PRESENT) for name in on_tensors),
+        Step("toy-to-affine", "affine", when=ops.PRESENT),
+    ]
+
+
+def printing() -> list[Step]:
+    """From `toy.print`, which stays until the other ops are loops, to calls of `printf`."""
+    return [Step("toy-print-to-loops", "llvm", when=("toy.print",))]
 
 
 def is_generic(start: Snapshot) -> bool:
     """Whether this is Toy with nothing to lower until a call gives it shapes."""
-    return False
+    return start.has(*ops.PRESENT) and client.call("toy.interfaces:is_generic", start)
