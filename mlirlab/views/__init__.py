@@ -1,0 +1,1 @@
+"""What the stepper and the graphs are made of. `viz` is the way in."""

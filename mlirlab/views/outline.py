@@ -1,0 +1,64 @@
+"""The structure of a stage's text, whatever its language. Lines count from 0."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+Value = int | str
+"""Identifies a value within its function."""
+Position = tuple[int, int]
+"""A line and column of the user's source, from 1."""
+
+
+class Function(NamedTuple):
+    name: str
+    first: int
+    last: int
+    path: tuple[int, ...] = ()
+    """In MLIR, its index in each module around it."""
+
+
+class Summary(NamedTuple):
+    functions: list[Function]
+    counts: dict[str, int]
+    """How many there are of each op."""
+
+
+class Branch(NamedTuple):
+    block: int
+    """The target's index in its region."""
+    label: str = ""
+
+
+@dataclass(slots=True)
+class Op:
+    name: str
+    first: int = -1
+    last: int = -1
+    operands: list[Value] = field(default_factory=list)
+    results: list[Value] = field(default_factory=list)
+    branches: list[Branch] = field(default_factory=list)
+    regions: list[list[Block]] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Block:
+    ops: list[Op] = field(default_factory=list)
+    label: int | None = None
+    """The line of its label, if it has one."""
+    arguments: dict[Value, str] = field(default_factory=dict)
+    """Each argument's name and type."""
+
+
+class Origin(NamedTuple):
+    """Where an op came from, and the calls through which it was inlined."""
+
+    own: tuple[Position, ...]
+    calls: tuple[Position, ...] = ()
+
+
+class Origins(NamedTuple):
+    table: list[Origin]
+    lines: list[int]
+    """For each line of the text, an index into `table`, or -1."""
