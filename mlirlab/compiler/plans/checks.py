@@ -5,4 +5,4 @@ from ..steps import Step
 
 
 def steps(options: Options) -> list[Step]:
-    return []
+    return [Step("insert-runtime-checks", "checks")] if options.checked else []

@@ -1,0 +1,97 @@
+"""Rules for divisions and loop steps."""
+
+from collections.abc import Iterator
+
+from mlir import ir
+
+from ...ir import walk
+from ._cases import both, equal
+from ._emit import Emitter, width
+from ._faults import Fault, Rule, tested
+from ._linear import ZERO, Linear, number
+from ._program import Program, constraints_of
+from ._values import AFFINE_DIVISIONS, DIVISIONS, is_unsigned
+
+_BY_ZERO = "integer division by zero"
+_OVERFLOW = "integer division overflows: the most negative number divided by -1"
+_NOT_POSITIVE = "integer division by zero or a negative number ({0}) in an affine expression"
+
+
+def has_safe_divisor(op: ir.Operation) -> bool:
+    """Whether a division of vectors or tensors is by one constant that can do no harm."""
+    source = walk.producer(op.operands[1])
+    if source is None or source.name != "arith.constant":
+        return False
+    value = source.attributes["value"]
+    if not isinstance(value, ir.DenseIntElementsAttr) or not value.is_splat or width(value.type.element_type) > 64:
+        return False
+    return width(value.type.element_type) > 1 and value.get_splat_value().value not in (0, -1)
+
+
+def _division(program: Program, op: ir.Operation) -> Iterator[Fault]:
+    dividend, divisor = op.operands
+    kind = divisor.type
+    if isinstance(kind, ir.RankedTensorType | ir.UnrankedTensorType) or has_safe_divisor(op):
+        return
+    bits = width(kind.element_type if isinstance(kind, ir.VectorType) else kind)
+    lowest = -(2 ** (bits - 1))
+
+    def by_zero(emit: Emitter) -> ir.Value:
+        return emit.reduce("or", emit.compare("eq", divisor, emit.constant(0, kind)))
+
+    def overflows(emit: Emitter) -> ir.Value:
+        pair = [
+            emit.compare("eq", value, emit.constant(bad, kind)) for value, bad in ((dividend, lowest), (divisor, -1))
+        ]
+        return emit.reduce("or", emit.op("arith.andi", pair))
+
+    faults = [tested(by_zero, _BY_ZERO), tested(overflows, _OVERFLOW)]
+    if not isinstance(kind, ir.VectorType) and bits <= 64:
+        by = program.of(divisor)
+        faults[0] = Fault(equal(by, ZERO), _BY_ZERO, test=by_zero)
+        extreme = both(equal(by, number(-1)), [[number(lowest) - program.of(dividend)]])
+        faults[1] = Fault(extreme, _OVERFLOW, test=overflows)
+    yield from faults[:1] if is_unsigned(op) else faults
+
+
+def _steps(program: Program, op: ir.Operation) -> Iterator[Fault]:
+    for start, stop, step in program.ranges(op) or ():
+        yield Fault([[-step, stop - start - 1]], "the loop's step is {0}, and must be positive", (step,))
+    if "unsignedCmp" in op.attributes and width(op.operands[2].type) <= 64:
+        yield Fault(equal(program.of(op.operands[2]), ZERO), "the loop's step is 0, and must be positive")
+
+
+def _divisors(expression: ir.AffineExpr) -> Iterator[ir.AffineExpr]:
+    if isinstance(expression, ir.AffineBinaryExpr):
+        yield from _divisors(expression.lhs)
+        yield from _divisors(expression.rhs)
+        if type(expression) in AFFINE_DIVISIONS:
+            yield expression.rhs
+
+
+def _maps(op: ir.Operation) -> list[ir.AffineMap]:
+    """An affine op's maps. Their inputs are its operands in order, after the array if it has one."""
+    if op.name == "affine.if":
+        return [constraints_of(op)[0]]
+    names = {"affine.for": ("lowerBoundMap", "upperBoundMap"), "affine.parallel": ("lowerBoundsMap", "upperBoundsMap")}
+    return [op.attributes[name].value for name in names.get(op.name, ("map",)) if name in op.attributes]
+
+
+def affine_divisions(program: Program, op: ir.Operation) -> Iterator[Fault]:
+    divisors: list[Linear] = program.basis(op)[-len(op.results) :] if op.name == "affine.delinearize_index" else []
+    if len(divisors) == len(op.results):
+        divisors = divisors[1:]
+    start = 2 if op.name.endswith("store") else 1 if op.name.endswith(("load", "prefetch")) else 0
+    for affine_map in _maps(op):
+        for divisor in (each for result in affine_map.results for each in _divisors(result)):
+            inputs = program.each(list(op.operands)[start : start + affine_map.n_inputs])
+            divisors.append(program.affine(divisor, inputs[: affine_map.n_dims], inputs[affine_map.n_dims :]))
+        start += affine_map.n_inputs
+    for divisor in divisors:
+        yield Fault([[-divisor]], _NOT_POSITIVE, (divisor,))
+
+
+RULES: dict[str, Rule] = {
+    **dict.fromkeys(DIVISIONS, _division),
+    **dict.fromkeys(("scf.for", "scf.parallel", "scf.forall"), _steps),
+}

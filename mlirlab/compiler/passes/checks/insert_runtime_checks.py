@@ -1,0 +1,75 @@
+"""Make each mistake fail with its line before it does harm, where it cannot be proved absent."""
+
+from collections.abc import Iterator
+
+from mlir import ir
+
+from ...ir import upstream, walk
+from . import _accesses, _arithmetic, _lifetimes, _structured, _views
+from ._faults import Fault
+from ._placement import Placer
+from ._program import KERNELS, Program
+from ._values import DIVISIONS
+
+_RULES = {**_accesses.RULES, **_views.RULES, **_structured.RULES, **_arithmetic.RULES}
+_HOST_MARK, _KERNEL_MARK = "mlirlab.checked", "mlirlab.kernels_checked"
+
+
+def run(module: ir.Operation, *, kernels: bool = False) -> None:
+    """With `kernels`, the bodies of GPU kernels are checked as well. Nothing is checked twice."""
+    marks = [mark for mark in (_HOST_MARK, _KERNEL_MARK)[: 1 + kernels] if mark not in module.attributes]
+    if not marks:
+        return
+    ops = walk.ops(module)
+    if any(map(_divides_tensors, ops)):
+        # A check of each element needs a loop body to stand in.
+        upstream.run(module, "convert-elementwise-to-linalg")
+        ops = walk.ops(module)
+    in_kernels = {inner for op in ops if op.name in KERNELS for inner in walk.ops(op)[1:]}
+    program = Program()
+    lifetimes, placer = _lifetimes.Lifetimes(program, ops), Placer(program, ops)
+    for op in ops:
+        if (_KERNEL_MARK if in_kernels and op in in_kernels else _HOST_MARK) in marks:
+            for faults in (_faults(program, op), lifetimes.faults(op)):
+                for fault in faults:
+                    placer.place(op, fault)
+    if _HOST_MARK in marks:
+        _keep_frames(ops, lifetimes, program, placer)
+    placer.finish()
+    for mark in marks:
+        module.attributes[mark] = ir.UnitAttr.get()
+
+
+def _divides_tensors(op: ir.Operation) -> bool:
+    return op.name in DIVISIONS and _gives_tensor(op) and not _arithmetic.has_safe_divisor(op)
+
+
+def _gives_tensor(op: ir.Operation) -> bool:
+    return len(op.results) > 0 and isinstance(op.results[0].type, ir.RankedTensorType)
+
+
+def _faults(program: Program, op: ir.Operation) -> Iterator[Fault]:
+    name = op.name
+    if name.startswith("affine."):
+        yield from _arithmetic.affine_divisions(program, op)
+    if name.startswith(("arith.", "math.", "complex.")) and _gives_tensor(op):
+        # With a scalar condition, `select` picks one whole tensor.
+        if name != "arith.select" or isinstance(op.operands[0].type, ir.RankedTensorType):
+            yield from _structured.same_shapes(program, op)
+    elif name in _RULES:
+        yield from _RULES[name](program, op)
+    elif name.startswith("linalg.") and len(op.regions):
+        yield from _structured.indexed(program, op)
+
+
+def _keep_frames(ops: list[ir.Operation], lifetimes: _lifetimes.Lifetimes, program: Program, placer: Placer) -> None:
+    """Keep LLVM from changing how the stack is used, now that there are checks."""
+    for op in ops:
+        if op.name == "memref.alloca" and _lifetimes.is_part_of_frame(op):
+            # A check ends a block, and only what the first block allocates can live in registers.
+            if (first := op.block.operations[0].operation) != op:
+                op.move_before(first)
+        elif op in lifetimes.recursive and program.scope(op.block).on_own_stack:
+            # With nothing left to do after the call, endless recursion would become an endless loop.
+            with placer.before(op) as emit:
+                _lifetimes.stack_left(emit).owner.move_after(op)
