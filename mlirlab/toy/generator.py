@@ -84,32 +84,32 @@ class _Generator:
 
     def _body(self, function: tree.Function) -> _Value | None:
         """Generate statements as far as the first `return`, and give what it returns."""
-        for node in [*function.body, tree.Return(function.at, None)]:
-            match node:
-                case tree.Return(value=None):
-                    func.return_([], loc=_location(node.at))
-                    break
-                case tree.Return(value=value) if value:
-                    result, location = self._expression(value), _location(node.at)
-                    func.return_(
-                        [result.value], loc=result.kind.named("", location) if result.kind.fields else location
-                    )
-                    return result
-                case tree.Declaration(value=value) if value:
-                    self._variables[node.name] = self._declaration(node, value)
-                case tree.Call():
-                    self._call(node)
-                case _:
-                    self._expression(node)
-        return None
+        for node in function.body:
+            if isinstance(node, tree.Return):
+                return self._return(node)
+            if isinstance(node, tree.Declaration):
+                self._variables[node.name] = self._declaration(node)
+            elif isinstance(node, tree.Call):
+                self._call(node)
+            else:
+                self._expression(node)
+        return self._return(tree.Return(function.at, None))
 
-    def _declaration(self, node: tree.Declaration, initial: tree.Expression) -> _Value:
+    def _return(self, node: tree.Return) -> _Value | None:
+        result, location = self._expression(node.value) if node.value else None, _location(node.at)
+        if result and result.kind.fields:
+            location = result.kind.named("result", location)
+        func.return_([result.value] if result else [], loc=location)
+        return result
+
+    def _declaration(self, node: tree.Declaration) -> _Value:
+        assert node.value
         if node.type:
             kind = self._kinds.declared(node)
-            return _Value(self._of_kind(initial, kind, f"{node.name!r}"), kind)
+            return _Value(self._of_kind(node.value, kind, f"{node.name!r}"), kind)
         if not node.shape:
-            return self._expression(initial)
-        value = self._tensor(initial, f"{node.name!r}")
+            return self._expression(node.value)
+        value = self._tensor(node.value, f"{node.name!r}")
         with _location(node.at):
             return _Value(dialect.create("toy.reshape", [value], _ranked(node.shape, node.at)), self._kinds.tensor)
 

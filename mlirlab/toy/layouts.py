@@ -2,18 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 
 class Layout(NamedTuple):
-    """A named value: a struct if it has fields, and otherwise a tensor. Toy IR has no names for fields."""
+    """A named value: a struct if it has fields, and otherwise a tensor."""
 
     name: str
     fields: tuple[Layout, ...] = ()
 
+    @property
+    def has_field_names(self) -> bool:
+        """Toy IR has no names for fields, so there each is called by its index."""
+        return not self.fields[0].name.isdigit()
+
+    def members(self) -> list[Layout]:
+        """The fields, each named by its whole path: `layer.bias`."""
+        return [Layout(f"{self.name}.{field.name}", field.fields) for field in self.fields]
+
+    def tensors(self) -> Iterator[str]:
+        """The path of each tensor, in order."""
+        if not self.fields:
+            yield self.name
+        for member in self.members():
+            yield from member.tensors()
+
 
 class Interface(NamedTuple):
-    """What a Toy function takes and gives."""
+    """What a generic Toy function takes and gives."""
 
     parameters: tuple[Layout, ...]
-    result: Layout | None
+    results: tuple[Layout, ...]

@@ -101,7 +101,7 @@ class _Lowering:
             return self._reshape(result, operands[0])
         inputs, output = [self._buffer(operand) for operand in operands], self._allocate(result)
         if name == "toy.matmul":
-            contraction(*inputs, output)
+            contraction(inputs[0], inputs[1], output)
         else:
             reduction(name, inputs[0], output, self._allocate_type)
         return output
