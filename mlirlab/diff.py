@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from .cache import Cache
 from .views import align
 
 if TYPE_CHECKING:
@@ -30,6 +32,9 @@ class Change(NamedTuple):
     old_end: int
     new_start: int
     new_end: int
+
+
+_recent: Cache[list[Change]] = Cache(200, 200_000, len)
 
 
 def lines_of(text: str) -> list[str]:
@@ -74,6 +79,11 @@ def _span(start: int, end: int) -> str:
 
 def changes(old_text: str, new_text: str, language: str) -> list[Change]:
     """The runs of lines that differ."""
+    key = (language, *(hashlib.sha256(text.encode(errors="replace")).digest() for text in (old_text, new_text)))
+    return _recent.get(key, lambda: _changes(old_text, new_text, language))
+
+
+def _changes(old_text: str, new_text: str, language: str) -> list[Change]:
     old, new = lines_of(old_text), lines_of(new_text)
     same = align.pairs(shapes(old_text, language), shapes(new_text, language))
     if names := _NAMES.get(language):

@@ -22,7 +22,16 @@ def _row(reading: Reading, line: int) -> Row:
     return Row(_PREDECESSORS.sub("", text).expandtabs(8).strip().removesuffix(" {"), line)
 
 
-def control(reading: Reading, functions: list[Op], title: str) -> Graph:
+def graph(reading: Reading, kind: str, function: str | None) -> Graph:
+    """The `cfg` or `dataflow` graph of one function; for None, of them all."""
+    ops = reading.structure(reading.functions(function))
+    subject = f"{function} after {reading.stage.name}" if function else reading.stage.name
+    if kind == "cfg":
+        return _control(reading, ops, f"Control flow of {subject}")
+    return _data(reading, ops, f"Dataflow of {subject}")
+
+
+def _control(reading: Reading, functions: list[Op], title: str) -> Graph:
     """Blocks and branches. A structured op is a region that holds its own blocks."""
     builder = _Control(reading, Graph(title, reading.language))
     graph = builder.graph
@@ -120,7 +129,7 @@ def _back_edges(successors: list[list[int]]) -> set[tuple[int, int]]:
     return back
 
 
-def data(reading: Reading, functions: list[Op], title: str) -> Graph:
+def _data(reading: Reading, functions: list[Op], title: str) -> Graph:
     """Ops and block arguments, with an edge from each value to its uses."""
     graph = Graph(title, reading.language)
     for function in functions:

@@ -1,0 +1,146 @@
+"""The stages in plain text and plain HTML, for wherever the widget does not run.
+
+The same program always gives the same account, on any machine. The HTML relies on nothing that an untrusted
+notebook or GitHub removes.
+"""
+
+from __future__ import annotations
+
+import itertools
+import textwrap
+from collections.abc import Iterator, Sequence
+from html import escape
+
+from .. import diff
+from ..stages import Stage, Stages
+from . import assets
+
+# From these phases on, tile sizes and instructions follow the machine.
+_HOST_PHASES = ("vector", "ptx", "spirv", "asm")
+_LAST_PORTABLE_PHASE = "llvm-ir"
+_LISTED = 300
+_READ_BYTES, _SHOWN_BYTES = 600_000, 250_000
+_TEXT_LINES, _DIFF_LINES, _COLUMNS = 150, 50, 200
+_COLOURS = {"+": "#2a9147", "-": "#dc4a44", "@": "#858c96"}
+_MUTED = 'style="color:#858c96"'
+
+
+def portable(stages: Stages) -> Iterator[Stage]:
+    """The stages that are the same on every machine. This runs as few of the others as it can."""
+    for stage in stages:
+        if stage.phase in _HOST_PHASES and not stage.error:
+            return
+        yield stage
+        if stage.phase == _LAST_PORTABLE_PHASE:
+            return
+
+
+def bundle(plain: str, html: str) -> dict[str, str]:
+    """One output, which also clears away the error that JupyterLab leaves for a widget that is gone."""
+    tidy = f"<mlirlab-saved></mlirlab-saved><script>{assets.read('saved.js')}</script>"
+    return {"text/plain": plain, "text/html": f'<div class="mlirlab-saved">{html}{tidy}</div>'}
+
+
+class Account:
+    def __init__(self, stages: Stages) -> None:
+        self.stages = list(portable(stages))
+        self.goes_on = bool(stages.remaining or len(stages.ready) > len(self.stages)) and not self.stages[-1].error
+        self.read: list[int] = []
+        """The stages whose text `html` has needed."""
+
+    def _phases(self) -> Iterator[tuple[str, list[tuple[int, Stage]]]]:
+        listed = enumerate(self.stages[:_LISTED])
+        return ((phase, list(group)) for phase, group in itertools.groupby(listed, lambda item: item[1].phase))
+
+    def _ending(self) -> str:
+        if len(self.stages) > _LISTED:
+            return f"{len(self.stages) - _LISTED:,} more stages follow."
+        return "The stages from here to machine code depend on the machine: run the cell to see them." * self.goes_on
+
+    def plain(self) -> str:
+        width = max(len(phase) for phase, _ in self._phases()) + 2
+        lines = []
+        for phase, group in self._phases():
+            names = ", ".join(_plain_name(stage) for _, stage in group)
+            lines += textwrap.wrap(
+                names, 110, initial_indent=phase.ljust(width), subsequent_indent=" " * width, break_on_hyphens=False
+            )
+        if not all(stage.changed or stage.error for stage in self.stages[:_LISTED]):
+            lines.append("Passes in brackets changed nothing.")
+        return "\n".join(filter(None, [*lines, self._ending()]))
+
+    def html(self) -> str:
+        parts, read, shown = [], 0, 0
+        for phase, group in self._phases():
+            inner = []
+            for index, stage in group:
+                body = _remarks(stage)
+                if stage.changed and not stage.error and read < _READ_BYTES and shown < _SHOWN_BYTES:
+                    self.read.append(index)
+                    read += len(stage.text)
+                    body += _change(stage, is_first=index == 0)
+                    shown += len(body)
+                inner.append(_entry(stage, body))
+            last = group[-1][1]
+            if len(group) > 1 and read < _READ_BYTES and shown < _SHOWN_BYTES and not last.error:
+                inner.append(_details(f"the IR at the end of {escape(phase)}", _code(diff.lines_of(last.text))))
+                shown += len(inner[-1])
+            names = ", ".join(escape(stage.name) for _, stage in group if stage.changed or stage.error)
+            title = f"<b>{escape(phase)}</b> <span {_MUTED}>{names}</span>"
+            parts.append(_details(title, _indented("".join(inner)), is_open=bool(last.error)))
+        return "".join(parts) + (f"<p {_MUTED}>{ending}</p>" if (ending := self._ending()) else "")
+
+
+def comparison(accounts: Sequence[Account]) -> tuple[str, str]:
+    """The plain text and HTML of two pipelines, with the difference between their last MLIR."""
+    old, new = ([stage for stage in each.stages if stage.language == "mlir"][-1] for each in accounts)
+    lines = list(diff.hunks(old.text, new.text, "mlir")) or ["Both end with the same IR."]
+    titled = list(zip(("Left", "Right"), accounts, strict=True))
+    plain = [f"{title}:\n{textwrap.indent(each.plain(), '  ')}" for title, each in titled]
+    html = [_details(f"<b>{title}</b>", _indented(each.html())) for title, each in titled]
+    html.append(_details("<b>Difference</b>", _code(lines, is_diff=True), is_open=True))
+    return "\n".join([*plain, *_excerpt(lines, _TEXT_LINES)]), "".join(html)
+
+
+def _plain_name(stage: Stage) -> str:
+    return f"{stage.name} (failed)" if stage.error else stage.name if stage.changed else f"[{stage.name}]"
+
+
+def _entry(stage: Stage, body: str) -> str:
+    state = " failed" if stage.error else "" if stage.changed else " changed nothing"
+    title = f"<code>{escape(stage.name)}</code><span {_MUTED}>{state}</span>"
+    return _details(title, body) if body else f"<div>{title}</div>"
+
+
+def _remarks(stage: Stage) -> str:
+    # An error's message can name a signal or a path, and the cell shows it anyway.
+    return "".join(f"<p>{escape(note)}</p>" for note in stage.notes[:10])
+
+
+def _change(stage: Stage, is_first: bool) -> str:
+    before = stage.previous
+    if is_first or before is None or before.language != stage.language:
+        return _code(diff.lines_of(stage.text))
+    lines = list(diff.hunks(before.text, stage.text, stage.language))
+    return _code(lines, _DIFF_LINES, is_diff=True) if lines else f"<p {_MUTED}>Only names changed.</p>"
+
+
+def _excerpt(lines: list[str], count: int) -> list[str]:
+    shown = [line if len(line) <= _COLUMNS else line[:_COLUMNS] + "…" for line in lines[:count]]
+    return shown + [f"… {len(lines) - count:,} more lines"] * (len(lines) > count)
+
+
+def _code(lines: list[str], count: int = _TEXT_LINES, is_diff: bool = False) -> str:
+    runs = []
+    for colour, run in itertools.groupby(_excerpt(lines, count), lambda line: is_diff and _COLOURS.get(line[:1])):
+        text = escape("\n".join(run), quote=False)
+        runs.append(f'<span style="color:{colour}">{text}</span>' if colour else text)
+    return "<pre>" + "\n".join(runs) + "</pre>"
+
+
+def _indented(html: str) -> str:
+    return f'<div style="margin-left:1.2em">{html}</div>'
+
+
+def _details(title: str, body: str, is_open: bool = False) -> str:
+    return f"<details{' open' * is_open}><summary>{title}</summary>{body}</details>"

@@ -1,0 +1,162 @@
+"""Answers what the stepper's JavaScript asks. Every answer is JSON data, and none is worked out before it is wanted."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import time
+import zlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from .. import diff
+from ..compiler import catalog, client
+from ..errors import CompileError, Error
+from ..module import Module
+from ..stages import Stage, Stages
+from . import drawing, experiments, flow, origins
+from .reading import Reading
+
+Answer = dict[str, Any]
+
+# How long one answer may go on running passes, since the kernel hears nothing else meanwhile.
+_SLICE_SECONDS = 0.05
+_ROOM = drawing.Room(rows=14, columns=46)
+_LINES_TO_DRAW_TOGETHER = 2500
+_EXPERIMENTS = 8
+
+
+class Pipeline(NamedTuple):
+    label: str
+    stages: Stages
+
+
+def packed(data: object) -> bytes:
+    return zlib.compress(json.dumps(data, separators=(",", ":")).encode(), 1)
+
+
+class Session:
+    """The pipelines that one stepper shows: its modules' own, the builds that calls ran, and the user's experiments."""
+
+    def __init__(self, modules: Sequence[Module]) -> None:
+        self.modules = modules
+        self.known = {str(index): Pipeline("As written", module.stages) for index, module in enumerate(modules)}
+        self._experiments = itertools.count(1)
+
+    def answer(self, question: Sequence[Any]) -> Answer:
+        """The answer to `[name, *arguments]`; a `problem` if there is none."""
+        name, *arguments = question
+        try:
+            found: Answer = getattr(self, f"ask_{name}")(*arguments)
+        except Error as error:
+            return {"problem": str(error)}
+        return found
+
+    def stages(self, pipeline: str) -> Stages:
+        if pipeline not in self.known:
+            raise Error("This pipeline is no longer kept.")
+        return self.known[pipeline].stages
+
+    @property
+    def size(self) -> int:
+        """Roughly how many bytes it keeps alive."""
+        outcomes = (vars(stage).get("outcome") for each in self.known.values() for stage in each.stages.ready)
+        return sum({id(outcome.snapshot): outcome.size for outcome in outcomes if outcome}.values())
+
+    def rows(self, pipeline: str, start: int) -> Answer:
+        """The stages that are ready, from `start`."""
+        stages = self.stages(pipeline)
+        rows = [_row(stage) for stage in stages.ready[start:]]
+        return {"pipeline": pipeline, "start": start, "rows": rows, "remaining": stages.remaining}
+
+    def ask_rows(self, pipeline: str, start: int) -> Answer:
+        stages, deadline = self.stages(pipeline), time.monotonic() + _SLICE_SECONDS
+        if start >= len(stages.ready):
+            while stages.advance() and time.monotonic() < deadline:
+                pass
+        return self.rows(pipeline, start)
+
+    def ask_pipelines(self) -> Answer:
+        builds = getattr(self.modules[0], "builds", {}) if len(self.modules) == 1 else {}
+        self.known = {key: each for key, each in self.known.items() if not key.startswith("build")}
+        for label, module in dict(builds).items():
+            self.known[f"build {label}"] = Pipeline(f"As run: {label}", module.stages)
+        return {"pipelines": [[key, each.label] for key, each in self.known.items()]}
+
+    def ask_source(self, pipeline: str) -> Answer:
+        source = self.stages(pipeline)[0].source
+        return {"text": source.text, "language": source.language}
+
+    def ask_text(self, pipeline: str, index: int) -> Answer:
+        return {"text": self.stages(pipeline)[index].text}
+
+    def ask_summary(self, pipeline: str, index: int) -> Answer:
+        functions, counts = Reading(self.stages(pipeline)[index]).summary
+        return {"functions": [[name, first, last] for name, first, last, _ in functions], "counts": counts}
+
+    def ask_changes(self, old_pipeline: str, old_index: int, pipeline: str, index: int) -> Answer:
+        old, new = self.stages(old_pipeline)[old_index], self.stages(pipeline)[index]
+        if old.language != new.language:
+            return {"changes": [[0, len(diff.lines_of(old.text)), 0, len(diff.lines_of(new.text))]]}
+        return {"changes": diff.changes(old.text, new.text, new.language)}
+
+    def ask_origins(self, pipeline: str, index: int) -> Answer:
+        return origins.of(Reading(self.stages(pipeline)[index]))._asdict()
+
+    def ask_graph(self, pipeline: str, index: int, kind: str, function: str | None, part: list[int] | None) -> Answer:
+        reading = Reading(self.stages(pipeline)[index])
+        functions = reading.functions(function)
+        if not functions:
+            return {"problem": "This stage has no function to draw."}
+        if kind == "dataflow" and reading.language in ("asm", "ptx"):
+            return {"problem": "Assembly has registers, not values: there is no dataflow graph."}
+        if len(functions) > 1 and (lines := reading.text.count("\n")) > _LINES_TO_DRAW_TOGETHER:
+            return {"large": f"{len(functions):,} functions in {lines:,} lines"}
+        graph = flow.graph(reading, kind, function)
+        if not graph.too_large:
+            return {"svg": drawing.svg(graph, _ROOM)}
+        large = f"{len(graph.nodes):,} {'blocks' if kind == 'cfg' else 'ops'}"
+        if len(functions) > 1:
+            return {"large": f"{large} in {len(functions):,} functions"}
+        svg = drawing.svg(graph.part(*part), _ROOM) if part else None
+        return {"large": large, "parts": graph.parts(), "svg": svg}
+
+    def ask_op(self, name: str) -> Answer:
+        return {"description": client.call("compiler.ir.descriptions:of_op", name)}
+
+    def ask_catalog(self) -> Answer:
+        return {"passes": {name: [entry.description, entry.options] for name, entry in catalog.everything().items()}}
+
+    def ask_command(self, pipeline: str, index: int) -> Answer:
+        return {"text": experiments.command(self.stages(pipeline)[index])}
+
+    def ask_useful(self, pipeline: str, index: int, start: int) -> Answer:
+        names, done, total = experiments.passes_that_change(self.stages(pipeline)[index], start, 2 * _SLICE_SECONDS)
+        return {"names": names, "done": done, "total": total}
+
+    def ask_with_passes(self, pipeline: str, entries: list[int | str]) -> Answer:
+        return self._add(pipeline, "Edited pipeline", experiments.with_passes(self.stages(pipeline), entries))
+
+    def ask_carrying_on(self, pipeline: str, index: int, text: str) -> Answer:
+        stages = self.stages(pipeline)
+        return self._add(pipeline, f"Edited IR at {stages[index].name}", experiments.carrying_on(stages, index, text))
+
+    def _add(self, parent: str, label: str, stages: Stages) -> Answer:
+        """A further edit of the same kind takes the place of the one before."""
+        if self.known[parent].label == label:
+            del self.known[parent]
+        key = f"edit {next(self._experiments)}"
+        self.known[key] = Pipeline(label, stages)
+        for old in [each for each in self.known if each.startswith("edit")][:-_EXPERIMENTS]:
+            del self.known[old]
+        return {"pipeline": key, **self.ask_pipelines()}
+
+
+def _row(stage: Stage) -> Answer:
+    row = {"name": stage.name, "step": stage.step.nested, "phase": stage.phase, "language": stage.language}
+    changed = True
+    with contextlib.suppress(CompileError):  # The printer crashed: the stage's own text will say so.
+        changed = stage.changed
+    error = str(stage.error) if stage.error else None
+    return {**row, "changed": changed, "seconds": stage.seconds, "notes": stage.notes, "error": error}

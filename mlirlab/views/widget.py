@@ -1,0 +1,139 @@
+"""The stepper as an ipywidgets widget. Its state is only where it stands: all that it shows travels as messages.
+
+Messages are not saved with a notebook, so the widget appears only where a kernel can answer it.
+Elsewhere the account beside it shows.
+"""
+
+from __future__ import annotations
+
+import builtins
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import anywidget
+import ipywidgets
+import traitlets
+
+from ..module import Module
+from ..stages import Stage
+from . import account, assets
+from .session import Session, packed
+
+Display = Callable[..., object]
+
+_PROGRESS_SECONDS = 0.1
+_LINES_TO_OPEN_WITH_GRAPH = 300
+_LIVE, _LIVE_BYTES = 64, 150 * 2**20
+_displayed: list[Stepper] = []
+
+
+class Stepper(anywidget.AnyWidget):
+    """Steps through a module's stages, or compares those of two. Set or observe `index`."""
+
+    _esm = assets.script("widget.js")
+    _css = assets.style()
+
+    index = traitlets.Int(0, help="The stage on show.").tag(sync=True)
+    pipeline = traitlets.Unicode("0", help="Which of the stepper's pipelines `index` is in.").tag(sync=True)
+    comparing = traitlets.Bool(False).tag(sync=True)
+
+    def __init__(self, *modules: Module) -> None:
+        self.session = Session(modules)
+        self._was_seen = False
+        super().__init__(comparing=len(modules) > 1, _view_count=0)
+        self._open()
+
+    @property
+    def stage(self) -> Stage:
+        """The stage on show, which may be one of a build or an experiment."""
+        return self.session.stages(self.pipeline)[self.index]
+
+    @traitlets.validate("index")
+    def _within_stages(self, proposal: Any) -> int:
+        stages, index = self.session.stages(self.pipeline), int(proposal["value"])
+        try:
+            stages[index]
+        except IndexError:
+            raise traitlets.TraitError(f"There are {len(stages)} stages, so index cannot be {index}.") from None
+        return index if index >= 0 else index + len(stages)
+
+    @traitlets.observe("_view_count")
+    def _note_view(self, _: Any) -> None:
+        self._was_seen = self._was_seen or bool(self._view_count)
+
+    def _handle_custom_msg(self, content: dict[str, Any], buffers: object) -> None:
+        try:
+            answer = self.session.answer(content["question"])
+        except Exception:
+            answer = {"problem": f"This is a bug in mlirlab:\n{traceback.format_exc()}"}
+        self.send({"kind": "answer", "id": content["id"]}, [packed(answer)])
+
+    def _tell(self, questions: Sequence[list[Any]]) -> None:
+        """Answer before being asked, since a kernel that is running a cell hears no questions."""
+        answers = [packed(self.session.answer(question)) for question in questions]
+        self.send({"kind": "answers", "questions": questions}, answers)
+
+    def _open(self) -> None:
+        first = self.session.stages("0")[0]
+        questions: list[list[Any]] = [["text", "0", 0]]
+        if first.language == "ast":
+            questions.append(["source", "0"])
+        elif first.text.count("\n") <= _LINES_TO_OPEN_WITH_GRAPH:
+            questions += [["summary", "0", 0], ["graph", "0", 0, "cfg", None, None]]
+        self._tell(questions)
+        self._tell_rows("0", 0)
+
+    def _tell_rows(self, pipeline: str, start: int) -> int:
+        rows = self.session.rows(pipeline, start)
+        self.send({"kind": "rows", **rows})
+        return start + len(rows["rows"])
+
+    def show(self, display: Display) -> None:
+        """Display the widget at once, stream the stages in, then display the account of them."""
+        if self.comm is None:
+            self._model_id, self.layout = None, ipywidgets.Layout()
+            self.open()
+        view = {"application/vnd.jupyter.widget-view+json": self.get_view_spec()}
+        display({**view, "text/plain": "Stages (a stepper, where widgets run):"}, raw=True)
+        _keep(self)
+        accounts = [self._stream(str(number)) for number in range(len(self.session.modules))]
+        if self.comparing:
+            display(account.bundle(*account.comparison(accounts)), raw=True)
+            return
+        only = accounts[0]
+        if only.stages[-1].error:
+            self.index = len(only.stages) - 1
+        display(account.bundle(only.plain(), only.html()), raw=True)
+        self._tell([["text", "0", index] for index in only.read[1:]])
+
+    def _stream(self, pipeline: str) -> account.Account:
+        stages, told, due = self.session.stages(pipeline), 0, time.monotonic() + _PROGRESS_SECONDS
+        for _ in account.portable(stages):
+            if time.monotonic() > due:
+                told, due = self._tell_rows(pipeline, told), time.monotonic() + _PROGRESS_SECONDS
+        self._tell_rows(pipeline, told)
+        return account.Account(stages)
+
+    def _ipython_display_(self) -> None:
+        # Only IPython calls this, and it makes `display` a builtin.
+        self.show(builtins.display)  # type: ignore[attr-defined]
+
+    def __repr__(self) -> str:
+        return f"<Stepper at stage {self.index}>"
+
+
+def _keep(newest: Stepper) -> None:
+    """ipywidgets keeps every open widget alive. Close those whose output is gone, then the oldest if too many remain."""
+    others = [each for each in _displayed if each is not newest and each.comm is not None]
+    kept, size = [newest], newest.session.size
+    for stepper in reversed(others):
+        is_cleared = stepper._was_seen and not stepper._view_count
+        size += 0 if is_cleared else stepper.session.size
+        if is_cleared or len(kept) >= _LIVE or size > _LIVE_BYTES:
+            stepper.close()
+            stepper.layout.close()
+        else:
+            kept.append(stepper)
+    _displayed[:] = reversed(kept)
