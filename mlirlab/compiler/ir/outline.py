@@ -110,8 +110,7 @@ def structure(snapshot: Snapshot, functions: list[Function]) -> list[Op]:
 
 class _Outliner:
     def __init__(self, root: ir.Operation, first: int) -> None:
-        self.numbers = {op: number for number, op in enumerate(walk.ops(root))}
-        for op, number in self.numbers.items():
+        for number, op in enumerate(walk.ops(root)):
             _tag(op, number)
         self.lines = _print(root, locations=True).split("\n")
         self.spans = _spans(self.lines)
@@ -123,7 +122,7 @@ class _Outliner:
         return self.values.setdefault(value, len(self.values))
 
     def op(self, op: ir.Operation, siblings: dict[ir.Block, int] | None = None) -> Op:
-        first, last = self.spans[self.numbers[op]]
+        first, last = self.spans[op.location.start_line]
         outline = Op(op.name, self.first + first, self.first + last)
         outline.operands = [self.value(operand) for operand in op.operands]
         outline.results = [self.value(result) for result in op.results]
@@ -138,7 +137,7 @@ class _Outliner:
         indices = {block: index for index, block in enumerate(region.blocks)}
         blocks = []
         for block in indices:
-            printed = [op for op in walk.children(block) if self.numbers[op] in self.spans]
+            printed = [op for op in walk.children(block) if op.location.start_line in self.spans]
             ops = [self.op(op, indices) for op in printed if not (of_module and _is_symbol(op))]
             labelled = ops and self.lines[ops[0].first - self.first - 1].lstrip().startswith("^")
             arguments = {self.value(each): f"{each.get_name(self.names)}: {each.type}" for each in block.arguments}
