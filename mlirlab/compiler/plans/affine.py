@@ -1,18 +1,41 @@
 """Cleaning up affine loops, and raising them to linalg."""
 
 from ...options import Options
+from ...toy import ops
 from ..snapshot import Snapshot
 from ..steps import Step
 
-_LOOPS = ("affine.for", "affine.parallel")
+UNFUSED = "mlirlab.unfused"
+"""Marks a function, until it is raised, that upstream's loop fusion must not see."""
 
 
 def steps(options: Options, start: Snapshot) -> list[Step]:
-    is_toy = start.has("toy.", "#toy.func")
-    # Toy has both phases even where it needs no loop.
-    plan = [Step(name, "affine", when=() if is_toy else ("affine.",)) for name in ("canonicalize", "cse")]
-    if is_toy and options.level > 0:
-        plan += [Step(name, "affine", when=_LOOPS) for name in ("affine-loop-fusion", "affine-scalrep")]
-    if is_toy or options.level > 0:
-        plan.append(Step("raise-affine-to-linalg", "linalg", when=() if is_toy else _LOOPS))
-    return plan
+    only_toy = start.has(*ops.PRESENT) and not start.has("affine.")
+    return _for_toy(options) if only_toy else _for_mlir(options)
+
+
+def _for_toy(options: Options) -> list[Step]:
+    """Toy has both phases even where it needs no loop."""
+    loops, unfused = ("affine.for",), (f"#{UNFUSED}",)
+    fusion = [
+        Step("guard-affine-fusion", "affine", when=loops, quiet=True),
+        Step("affine-loop-fusion", "affine", when=loops, unless=unfused),
+        Step("affine-scalrep", "affine", when=loops, unless=unfused),
+    ]
+    return [
+        Step("canonicalize", "affine"),
+        Step("cse", "affine"),
+        *(fusion if options.level > 0 else []),
+        Step("raise-affine-to-linalg", "linalg"),
+    ]
+
+
+def _for_mlir(options: Options) -> list[Step]:
+    """No upstream fusion here: it miscompiles loops over buffers that overlap."""
+    raising = [Step("raise-affine-to-linalg", "linalg", when=("affine.for", "affine.parallel"))]
+    return [
+        Step("erase-idle-loops", "affine", when=("affine.for",), quiet=True),
+        Step("canonicalize", "affine", when=("affine.",)),
+        Step("cse", "affine", when=("affine.",)),
+        *(raising if options.level > 0 else []),
+    ]

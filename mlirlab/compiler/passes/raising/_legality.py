@@ -72,9 +72,14 @@ class Dependences:
             self._check_split(earlier, later)
 
     def _check_iterations(self, statement: Statement) -> None:
-        """What a statement writes it touches through that one operand alone."""
+        """What an iteration writes is touched through that operand alone, or read by that iteration beforehand."""
+        loops = statement.loops
         for write, other in itertools.product(statement.writes, statement.accesses):
-            if other.element != write.element and self._may_meet(write, statement.loops, other, statement.loops, 0):
+            if other.element == write.element or not self._may_meet(write, loops, other, loops, 0):
+                continue
+            orders = itertools.product(((write, other), (other, write)), range(len(loops)))
+            carried = (self._may_meet(one, loops, two, loops, depth, behind=True) for (one, two), depth in orders)
+            if other.is_write or other.position > write.position or not loops or any(carried):
                 raise self._refusal("one iteration may depend on another, through {} and {}", write, other)
 
     def _check_reads(self, statement: Statement) -> None:

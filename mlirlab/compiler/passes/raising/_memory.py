@@ -79,7 +79,8 @@ def _live_blocks(buffer: ir.Value) -> set[ir.Block] | None:
     allocation = walk.producer(buffer)
     if allocation is None or allocation.name not in ("memref.alloca", "memref.alloc") or set(buffer.type.shape) - {1}:
         return None
-    loads, first_stores = [], {}
+    loads = []
+    first_stores: dict[ir.Block, ir.Operation] = {}
     for use in buffer.uses:
         op = use.owner.operation
         if op.name in LOADS:

@@ -41,16 +41,20 @@ def ranges(op: ir.Operation, forms: Forms) -> Iterator[tuple[ir.Value, list[Line
 
 
 class Reader:
-    """Makes a statement of each store or, with `together`, of each run of stores that vary with the same loops."""
+    """Makes a statement of each store or, with `together`, of each run of stores that vary with the same loops.
 
-    def __init__(self, root: ir.Operation, memory: Memory, *, together: bool) -> None:
+    With `unrolled`, a loop of one iteration is read as its body.
+    """
+
+    def __init__(self, root: ir.Operation, memory: Memory, *, together: bool = False, unrolled: bool = False) -> None:
         self._nest = Nest(root)
         self._memory = memory
         self._together = together
+        self._unrolled = unrolled
         self._forms = Forms()
         self._positions = itertools.count()
         self._loops: tuple[Loop, ...] = ()
-        self._stores = self._loads = 0
+        self._stores = self._loads = self._depth = 0
         self._inside: dict[ir.Value, tuple[int, Access | ir.Operation] | Linear] = {}
         """How each value that varies within the nest is defined."""
         self._reloads: dict[ir.Value, Access] = {}
@@ -66,6 +70,9 @@ class Reader:
         return self._nest
 
     def _loop(self, op: ir.Operation) -> None:
+        self._depth += 1
+        if self._depth > _DEEPEST_NEST:
+            raise Refusal(f"it is more than {_DEEPEST_NEST} loops deep")
         if op.name == "affine.parallel" and len(op.results):
             raise Refusal("{} has results", op)
         *body, terminator = walk.children(walk.body(op))
@@ -84,6 +91,7 @@ class Reader:
             if walk.producer(value) is None or self._carried.get(value) != element:
                 self._write(terminator, value, element)
         self._loops, self._variables = outer_loops, outer_variables
+        self._depth -= 1
         for result, element in zip(op.results, elements, strict=True):
             self._read(op, result, element)
 
@@ -97,10 +105,10 @@ class Reader:
                 raise Refusal("the trip count of {} varies within the nest", op)
             if trips.static is not None and trips.constant <= 0:
                 raise Refusal("{} never runs", op)
-            if len(self._loops) == _DEEPEST_NEST:
-                raise Refusal(f"it is more than {_DEEPEST_NEST} loops deep")
-            self._loops += (Loop(op, trips),)
-            self._inside[variable] = self._forms.known[variable] = first + Linear.of(self._loops[-1]) * step
+            if not (self._unrolled and trips.static == 1):
+                self._loops += (Loop(op, trips),)
+                first += Linear.of(self._loops[-1]) * step
+            self._inside[variable] = self._forms.known[variable] = first
 
     def _accumulator(self, loop: ir.Operation, initial: ir.Value, result: ir.Value) -> Element:
         """Where a carried value lives. One that is only handed down from the loop above, and back, stays put."""

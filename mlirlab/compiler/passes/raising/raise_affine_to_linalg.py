@@ -3,10 +3,14 @@
 A loop is raised whole, as one op for each of its statements, or else it stays and the loops inside it are tried.
 """
 
+import contextlib
+from collections.abc import Iterator
+
 from mlir import ir
 
 from ....errors import Note
 from ...ir import diagnostics, walk
+from ...plans.affine import UNFUSED
 from . import _legality, _temporaries
 from ._memory import Memory
 from ._model import Nest, Refusal
@@ -21,6 +25,9 @@ _SEQUENTIAL = (
 
 
 def run(module: ir.Operation) -> list[Note]:
+    for function in walk.symbols(module).values():
+        if UNFUSED in function.attributes:
+            del function.attributes[UNFUSED]
     memory = Memory(module)
     nests: dict[ir.Operation, Nest] = {}
     reasons: dict[ir.Operation, str] = {}
@@ -48,18 +55,26 @@ def run(module: ir.Operation) -> list[Note]:
 
 
 def _analyse(loop: ir.Operation, memory: Memory) -> Nest:
-    """An op for each store suits the optimiser best. Stores that cannot be parted, as in a swap, share one."""
-    nest = Reader(loop, memory, together=False).read()
+    readings = _readings(loop, memory)
+    plainest = next(readings)
     try:
-        return _proved(nest, memory)
-    except Refusal as refusal:
-        joined = Reader(loop, memory, together=True).read()
-        if len(joined.statements) == len(nest.statements):
-            raise
-        try:
-            return _proved(joined, memory)
-        except Refusal:
-            raise refusal from None
+        return _proved(plainest, memory)
+    except Refusal:
+        for nest in readings:
+            with contextlib.suppress(Refusal):
+                return _proved(nest, memory)
+        raise
+
+
+def _readings(loop: ir.Operation, memory: Memory) -> Iterator[Nest]:
+    """An op for each store suits the optimiser best. Stores that cannot be parted, as in a swap, share one."""
+    plainest = Reader(loop, memory).read()
+    yield plainest
+    unrolled = any(each.trips.static == 1 for statement in plainest.statements for each in statement.loops)
+    if unrolled:
+        yield Reader(loop, memory, unrolled=True).read()
+    if len(plainest.statements) > 1:
+        yield Reader(loop, memory, together=True, unrolled=unrolled).read()
 
 
 def _proved(nest: Nest, memory: Memory) -> Nest:
