@@ -9,12 +9,15 @@ from mlir.dialects import affine, arith, memref
 from mlir.dialects import math as math_ops
 
 from ...compiler.ir import buffers, build, walk
-from ...compiler.ir.diagnostics import error_at
+from ...compiler.ir.diagnostics import error_at, note_at
+from ...errors import Note
 from .. import dialect, ops
 from ._loops import Axes, contraction, nest, reduction, trailing, view
 
 _STORED_CONSTANT = 64
 """A constant with more elements is a global: storing each would swamp the IR and slow every later pass."""
+_FUSED_NESTS = 100
+"""The time that upstream's loop fusion takes grows faster than the square of the number of nests."""
 
 _ELEMENTWISE: dict[str, Callable[..., ir.Value]] = {
     "toy.add": arith.addf,
@@ -29,10 +32,14 @@ _ELEMENTWISE: dict[str, Callable[..., ir.Value]] = {
 }
 
 
-def run(module: ir.Operation) -> None:
-    symbols = ir.SymbolTable(module)
+def run(module: ir.Operation) -> list[Note]:
+    symbols, notes = ir.SymbolTable(module), []
     for function in dialect.functions(module).values():
         _Lowering(function, symbols).run()
+        if (nests := sum(op.name == "affine.for" for op in walk.children(walk.body(function)))) > _FUSED_NESTS:
+            function.attributes[ops.NO_FUSION] = ir.UnitAttr.get()
+            notes.append(note_at(function, f"With {nests} loop nests, affine-loop-fusion would take too long to run."))
+    return notes
 
 
 def _buffer_type(value: ir.Value) -> ir.Type:
