@@ -1,2 +1,57 @@
-export default { render() {} };
+// The entry point for anywidget: questions and answers travel over the widget's comm.
+import { Answers } from "./answers.js";
+import { Comparison } from "./compare.js";
+import { isNew } from "./dom.js";
+import { Stepper } from "./stepper.js";
 
+function connect(model) {
+  const waiting = new Map();
+  const send = (question) =>
+    new Promise((resolve) => {
+      const id = Math.random().toString(36).slice(2); // Several windows may share one kernel.
+      waiting.set(id, resolve);
+      model.send({ id, question });
+    });
+  const answers = new Answers(send, true);
+  model.on("msg:custom", (message, buffers) => {
+    if (message.kind === "rows") answers.addRows(message);
+    else if (message.kind === "answers") message.questions.forEach((question, i) => answers.receive(question, buffers[i]));
+    else {
+      waiting.get(message.id)?.(buffers[0]);
+      waiting.delete(message.id);
+    }
+  });
+  return answers;
+}
+
+function linkedStepper(answers, model) {
+  // Only a step taken here is reported, so that a late drawing cannot undo a move made from Python.
+  const stepper = new Stepper(answers, (pipeline, index) => {
+    if (!isNew(stepper, "reported", pipeline, index)) return;
+    model.set("pipeline", pipeline);
+    model.set("index", index);
+    model.save_changes();
+  });
+  const follow = () => {
+    const [pipeline, index] = [model.get("pipeline"), model.get("index")];
+    isNew(stepper, "reported", pipeline, index);
+    if (pipeline !== stepper.place.pipeline || index !== stepper.place.wantedIndex) stepper.place.go(index, pipeline);
+  };
+  for (const name of ["pipeline", "index"]) model.on(`change:${name}`, () => queueMicrotask(follow));
+  follow();
+  return stepper;
+}
+
+export default () => {
+  let answers;
+  return {
+    initialize({ model }) {
+      answers = connect(model);
+    },
+    render({ model, el }) {
+      const view = model.get("comparing") ? new Comparison(answers) : linkedStepper(answers, model);
+      view.mount(el);
+      return () => view.unmount();
+    },
+  };
+};

@@ -26,25 +26,21 @@ _PIPES = {
 }
 
 
-def first_mlir(stages: Sequence[Stage]) -> int:
-    return next(index for index, stage in enumerate(stages) if stage.language != "ast")
+def inputs(stages: Stages) -> list[Stage]:
+    """The stages before the first pass."""
+    return stages.ready[: 2 if stages[0].language == "ast" else 1]
 
 
-def with_passes(stages: Stages, entries: list[int | str]) -> Stages:
-    """Other passes on the same input. Each entry is the text of a pass, or the index of a stage whose step is kept."""
-    start = stages.ready[: first_mlir(stages) + 1]
-    steps: list[Step] = []
+def edited(steps: Sequence[Step], entries: list[int | str]) -> list[Step]:
+    """Other steps. Each entry is the text of a pass, or the index of a step that is kept."""
+    chosen: list[Step] = []
     for entry in entries:
         if isinstance(entry, int):
-            steps.append(_unconditional(stages[entry].step))
+            chosen.append(dataclasses.replace(steps[entry], when=(), unless=(), quiet=False))
         else:
-            phase = steps[-1].phase if steps else "passes"
-            steps += [dataclasses.replace(step, phase=phase) for step in pipeline.parse(entry)]
-    return Stages(start, steps)
-
-
-def _unconditional(step: Step) -> Step:
-    return dataclasses.replace(step, when=(), unless=(), quiet=False)
+            phase = next((step.phase for step in (*chosen[-1:], *steps)), "passes")
+            chosen += [dataclasses.replace(step, phase=phase) for step in pipeline.parse(entry)]
+    return chosen
 
 
 def carrying_on(stages: Stages, index: int, text: str) -> Stages:

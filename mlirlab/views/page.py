@@ -40,6 +40,7 @@ def _answers(module: Module) -> Iterator[tuple[list[Any], Answer]]:
     rows = session.rows("0", 0)
     yield ["rows", "0", 0], rows
     yield asked("source", "0")
+    yield ["missing"], {"problem": "The module is too large for this page to hold that. A notebook can show it."}
     names = {row["name"] for row in rows["rows"]}
     yield ["catalog"], {"passes": {name: e for name, e in session.ask_catalog()["passes"].items() if name in names}}
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from .. import diff
 from ..compiler import catalog, client
+from ..compiler.steps import Step
 from ..errors import CompileError, Error
 from ..module import Module
 from ..stages import Stage, Stages
@@ -30,6 +31,8 @@ _EXPERIMENTS = 8
 class Pipeline(NamedTuple):
     label: str
     stages: Stages
+    steps: list[Step] | None = None
+    """Those of an edited pipeline, which has no stages for the steps after one that fails."""
 
 
 def packed(data: object) -> bytes:
@@ -82,7 +85,7 @@ class Session:
         self.known = {key: each for key, each in self.known.items() if not key.startswith("build")}
         for label, module in dict(builds).items():
             self.known[f"build {label}"] = Pipeline(f"As run: {label}", module.stages)
-        return {"pipelines": [[key, each.label] for key, each in self.known.items()]}
+        return {"pipelines": [[key, each.label, each.stages[0].source.name] for key, each in self.known.items()]}
 
     def ask_source(self, pipeline: str) -> Answer:
         source = self.stages(pipeline)[0].source
@@ -135,19 +138,31 @@ class Session:
         names, done, total = experiments.passes_that_change(self.stages(pipeline)[index], start, 2 * _SLICE_SECONDS)
         return {"names": names, "done": done, "total": total}
 
+    def steps(self, pipeline: str) -> list[Step]:
+        stages = self.stages(pipeline)
+        steps = self.known[pipeline].steps
+        return [stage.step for stage in stages[len(experiments.inputs(stages)) :]] if steps is None else steps
+
+    def ask_steps(self, pipeline: str) -> Answer:
+        steps = [step.nested for step in self.steps(pipeline)]
+        return {"steps": steps, "inputs": len(experiments.inputs(self.stages(pipeline)))}
+
     def ask_with_passes(self, pipeline: str, entries: list[int | str]) -> Answer:
-        return self._add(pipeline, "Edited pipeline", experiments.with_passes(self.stages(pipeline), entries))
+        steps = experiments.edited(self.steps(pipeline), entries)
+        stages = Stages(experiments.inputs(self.stages(pipeline)), steps)
+        return self._add(pipeline, Pipeline("Edited pipeline", stages, steps))
 
     def ask_carrying_on(self, pipeline: str, index: int, text: str) -> Answer:
         stages = self.stages(pipeline)
-        return self._add(pipeline, f"Edited IR at {stages[index].name}", experiments.carrying_on(stages, index, text))
+        label = f"Edited IR at {stages[index].name}"
+        return self._add(pipeline, Pipeline(label, experiments.carrying_on(stages, index, text)))
 
-    def _add(self, parent: str, label: str, stages: Stages) -> Answer:
+    def _add(self, parent: str, experiment: Pipeline) -> Answer:
         """A further edit of the same kind takes the place of the one before."""
-        if self.known[parent].label == label:
+        if self.known[parent].label == experiment.label:
             del self.known[parent]
         key = f"edit {next(self._experiments)}"
-        self.known[key] = Pipeline(label, stages)
+        self.known[key] = experiment
         for old in [each for each in self.known if each.startswith("edit")][:-_EXPERIMENTS]:
             del self.known[old]
         return {"pipeline": key, **self.ask_pipelines()}

@@ -1,0 +1,149 @@
+// What the kernel has said. Drawing never waits: it peeks, and runs again when a missing answer arrives.
+
+const PACKED_BYTES = 64e6;
+const UNPACKED_BYTES = 48e6;
+const SMALL_PACKED_BYTES = 30e3;
+const QUESTIONS_AT_ONCE = 2;
+
+async function unpack(bytes) {
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const json = await new Response(stream).text();
+  return { value: JSON.parse(json), size: json.length };
+}
+
+/** Drops its least recently used entries, other than those in use, to stay within a size. */
+class Bounded {
+  constructor(room) {
+    this.entries = new Map();
+    this.room = room;
+  }
+
+  get(key) {
+    const entry = this.entries.get(key);
+    if (entry && this.entries.delete(key)) this.entries.set(key, entry);
+    return entry?.value;
+  }
+
+  set(key, entry, inUse) {
+    this.room += (this.entries.get(key)?.size ?? 0) - entry.size;
+    this.entries.set(key, entry);
+    for (const [old, { size }] of this.entries) {
+      if (this.room >= 0) break;
+      if (old !== key && !inUse.has(old) && this.entries.delete(old)) this.room += size;
+    }
+  }
+}
+
+export class Answers {
+  /** `send` takes a question, `[name, ...arguments]`, and promises the answer as compressed JSON. */
+  constructor(send, live) {
+    this.send = send;
+    this.live = live;
+    this.packed = new Bounded(PACKED_BYTES);
+    this.unpacked = new Bounded(UNPACKED_BYTES);
+    this.sizes = new Map();
+    this.pending = new Map();
+    this.wanted = new Map();
+    this.lists = new Map();
+    this.views = new Set();
+  }
+
+  /** A pipeline's stages so far. */
+  list(pipeline) {
+    return this.lists.get(pipeline) ?? { rows: [], remaining: Infinity };
+  }
+
+  addRows({ pipeline, start, rows, remaining }) {
+    const known = this.list(pipeline).rows;
+    if (start > known.length || start + rows.length < known.length) return;
+    this.lists.set(pipeline, { rows: [...known, ...rows.slice(known.length - start)], remaining });
+    this.changed();
+  }
+
+  /** The answer if it is here. Otherwise it is asked for, unless a later drawing no longer wants it. */
+  peek(...question) {
+    this.wanted.set(JSON.stringify(question), question);
+    return this.known(...question);
+  }
+
+  known(...question) {
+    return this.unpacked.get(JSON.stringify(question));
+  }
+
+  /** The answer, remembered. */
+  async get(...question) {
+    const key = JSON.stringify(question);
+    while (!this.unpacked.get(key)) await this.fetch(key, question, true);
+    return this.unpacked.get(key);
+  }
+
+  /** The answer to a question that does something, or whose answer changes. */
+  async ask(...question) {
+    return (await unpack(await this.send(question))).value;
+  }
+
+  /** Whether the answer has been fetched and is small, so that the questions about that stage are quick. */
+  isSmall(...question) {
+    return this.sizes.get(JSON.stringify(question)) < SMALL_PACKED_BYTES;
+  }
+
+  receive(question, bytes) {
+    this.fetch(JSON.stringify(question), question, false, bytes);
+  }
+
+  fetch(key, question, needed, bytes = this.packed.get(key)) {
+    if (this.pending.has(key) && !bytes) return this.pending.get(key);
+    const work = async () => {
+      bytes = await (bytes ?? this.send(question));
+      if (question[0] === "rows") {
+        const { value } = await unpack(bytes);
+        this.addRows(value.problem ? { pipeline: question[1], start: question[2], rows: [], remaining: 0 } : value);
+      } else {
+        this.sizes.set(key, bytes.byteLength);
+        this.packed.set(key, { value: bytes, size: bytes.byteLength }, this.wanted);
+        const worthIt = needed || bytes.byteLength < SMALL_PACKED_BYTES;
+        if (worthIt && !this.unpacked.get(key)) this.unpacked.set(key, await unpack(bytes), this.wanted);
+      }
+      this.pending.delete(key);
+      if (this.wanted.has(key)) this.changed();
+      this.pump();
+    };
+    this.pending.set(key, work());
+    return this.pending.get(key);
+  }
+
+  /** Draw every view now. */
+  draw() {
+    cancelAnimationFrame(this.frame);
+    this.frame = null;
+    this.wanted = new Map();
+    for (const view of this.views) view.draw();
+    this.pump();
+  }
+
+  changed() {
+    this.frame ??= requestAnimationFrame(() => this.draw());
+  }
+
+  /** Fetch what the views want now, a little at a time; when nothing is wanted, what they may want next. */
+  pump() {
+    for (const [key, question] of this.wanted) {
+      if (this.unpacked.entries.has(key) || this.pending.has(key)) continue;
+      if (question[0] === "rows" && question[2] !== this.list(question[1]).rows.length) continue;
+      if (question[0] === "rows" && !this.list(question[1]).remaining) continue;
+      if (this.packed.entries.has(key) || this.pending.size < QUESTIONS_AT_ONCE) this.fetch(key, question, true);
+    }
+    if (this.pending.size) return;
+    for (const view of this.views) {
+      for (const question of view.foresee()) {
+        const key = JSON.stringify(question);
+        if (!this.sizes.has(key) && this.packed.room > PACKED_BYTES / 4) return void this.fetch(key, question, false);
+      }
+    }
+  }
+}
+
+/** The lines of an answer that has a text. */
+export function linesOf(answer) {
+  return (answer.lines ??= (answer.text ?? answer.problem).replace(/\n$/, "").split("\n"));
+}

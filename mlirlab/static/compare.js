@@ -1,0 +1,80 @@
+// Two pipelines side by side, and between them the difference between a stage of each.
+import { linesOf } from "./answers.js";
+import { countChips } from "./chart.js";
+import { CodeView } from "./code.js";
+import { chooser, fill, h, isNew } from "./dom.js";
+import { Frame } from "./frame.js";
+import { PassList } from "./passes.js";
+import { Place } from "./place.js";
+import { explainCode } from "./tooltip.js";
+
+export class Comparison extends Frame {
+  constructor(answers) {
+    super(answers, "Comparison of two pipelines");
+    this.mode = "split";
+    this.sides = ["Left", "Right"].map((label, number) => {
+      const side = { moved: false, title: h("b.ml-title"), counts: h(".ml-counts") };
+      side.place = new Place(answers, `${number}`, 0, () => {
+        side.moved = true;
+        answers.draw();
+      });
+      side.passes = new PassList(side.place, `${label} passes`, this.tooltip);
+      return side;
+    });
+    this.code = new CodeView("Difference");
+    this.verdict = h("span.ml-about");
+    this.remarks = h(".ml-remarks");
+    this.modes = chooser("View", { diff: "Diff", split: "Split" }, (mode) => {
+      this.mode = mode;
+      answers.draw();
+    });
+    const [left, right] = this.sides;
+    const head = h(".ml-head", {}, left.title, "against", right.title, this.verdict, this.modes);
+    this.main = h(".ml-main", {}, head, this.remarks, this.code.element);
+    const body = h(".ml-body.ml-comparing", {}, left.passes.element, this.main, right.passes.element);
+    this.element.prepend(body, h(".ml-footer", {}, left.counts, right.counts));
+    explainCode(this.tooltip, this.code, answers);
+  }
+
+  draw() {
+    const { answers, sides } = this;
+    const places = sides.map(({ place }) => place);
+    if (places.every((place) => place.row)) {
+      this.element.hidden = false;
+      // Until the user picks, each side shows the last MLIR that it has.
+      for (const { place, moved } of sides) {
+        if (!moved) place.wantedIndex = Math.max(0, place.rows.findLastIndex((row) => row.language === "mlir"));
+      }
+      this.drawDifference(places);
+      for (const { place, passes, title, counts } of sides) {
+        const summary = answers.peek(...place.about("summary"));
+        passes.draw();
+        if (isNew(title, "row", place.row)) fill(title, place.row.name);
+        if (isNew(counts, "summary", summary)) fill(counts, countChips(summary, null, place.row.language));
+      }
+    }
+    for (const place of places) place.advance();
+  }
+
+  drawDifference(places) {
+    const { answers, mode } = this;
+    const [old, now] = places.map((place) => answers.peek(...place.about("text")));
+    const changes = answers.peek("changes", ...places.flatMap((place) => [place.pipeline, place.content()]))?.changes;
+    const [left, right] = places.map((place) => place.row);
+    this.modes.select(mode);
+    if (isNew(this, "errors", left, right)) fill(this.remarks, [left, right].map(({ error }) => error && h("pre.ml-error", {}, error)));
+    this.main.classList.toggle("ml-waiting", !(old && now && changes));
+    if (!(old && now && changes)) return;
+    const languages = { language: right.language, oldLanguage: left.language };
+    if (this.code.show({ lines: linesOf(now), oldLines: linesOf(old), ...languages, changes, mode })) this.code.list.scrollTo(0);
+    fill(this.verdict, changes.length ? "" : "the same, names aside");
+  }
+
+  foresee() {
+    return [];
+  }
+
+  steppedBy(event) {
+    return this.sides[this.sides[0].passes.element.contains(event.target) ? 0 : 1].place;
+  }
+}

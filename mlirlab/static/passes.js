@@ -1,0 +1,87 @@
+// The passes of a pipeline, grouped by phase.
+import { button, duration, escapeHtml, fill, h, isNew, plural } from "./dom.js";
+import { prose } from "./tooltip.js";
+import { VirtualRows } from "./virtual.js";
+
+const PASS_HEIGHT = 23;
+
+export class PassList {
+  constructor(place, label, tooltip) {
+    this.place = place;
+    const listeners = { onclick: (event) => this.clicked(event), onkeydown: (event) => this.pressed(event) };
+    this.list = new VirtualRows(".ml-pass-list", { tabindex: 0, role: "listbox", "aria-label": label, ...listeners }, PASS_HEIGHT);
+    this.list.onresize = () => this.revealCurrent();
+    this.footer = h(".ml-pass-footer");
+    this.element = h(".ml-passes", {}, this.list.element, this.footer);
+    this.id = `ml-${Math.random().toString(36).slice(2)}`;
+    tooltip.watch(this.list.element, ".ml-pass", async (element) => {
+      const row = place.rows[element.dataset.index];
+      const description = (await place.answers.get("catalog")).passes?.[row.name]?.[0];
+      return description && [h("b", {}, row.step), prose(description)];
+    });
+  }
+
+  /** `badges` maps a stage to what stands beside it in place of its time, as `[text, class]`. */
+  draw(badges) {
+    const { rows, index, showAll, remaining, paused } = this.place;
+    if (!isNew(this, "all", rows, index, showAll, badges, remaining, paused)) return;
+    const { listed } = this.place;
+    this.entries = listed.flatMap((i, at) => (rows[listed[at - 1]]?.phase === rows[i].phase ? [i] : [rows[i].phase, i]));
+    const { entries } = this;
+    this.list.set(entries.length, (at) => this.entryHtml(entries[at], rows, index, badges));
+    this.list.element.setAttribute("aria-activedescendant", `${this.id}-${index}`);
+    if (isNew(this, "index", index, showAll)) this.revealCurrent();
+    const unchanged = rows.filter((row, i) => i && !row.changed && !row.error && !row.notes.length).length;
+    if (isNew(this, "footer", unchanged, showAll, remaining && rows.length, paused)) this.drawFooter(unchanged);
+  }
+
+  revealCurrent() {
+    const at = this.entries?.indexOf(this.place.index) ?? -1;
+    if (at < 0) return;
+    this.list.reveal(Math.max(0, at - 1));
+    this.list.reveal(Math.min(this.entries.length - 1, at + 1));
+    this.list.reveal(at);
+  }
+
+  entryHtml(entry, rows, current, badges) {
+    if (typeof entry === "string") return `<div class="ml-phase" role="presentation">${escapeHtml(entry)}</div>`;
+    const row = rows[entry];
+    const state = row.error ? " ml-failed" : row.changed ? "" : " ml-unchanged";
+    const usual = row.error ? "failed" : duration(row.seconds);
+    const [aside, kind] = badges ? (badges.get(entry) ?? ["", ""]) : [usual, ""];
+    return (
+      `<div class="ml-pass${state}" role="option" id="${this.id}-${entry}" data-index="${entry}" aria-selected="${entry === current}">` +
+      `<span class="ml-name">${escapeHtml(row.name)}</span><span class="ml-aside ${kind}">${aside}</span></div>`
+    );
+  }
+
+  drawFooter(unchanged) {
+    const { place } = this;
+    const set = (change) => () => {
+      Object.assign(place, change);
+      place.answers.draw();
+      this.list.element.focus();
+    };
+    const count = place.rows.length;
+    const fold = `${place.showAll ? "Hide" : "Show"} ${plural(unchanged, "unchanged pass", "unchanged passes")}`;
+    const progress = [h("progress", { value: count, max: count + place.remaining }), `${plural(count, "stage")} so far`];
+    fill(
+      this.footer,
+      place.paused && button("Run the remaining stages", set({ runAll: true })),
+      place.remaining > 0 && !place.paused && h(".ml-progress", { role: "status" }, progress),
+      unchanged > 0 && button(fold, set({ showAll: !place.showAll })),
+    );
+  }
+
+  clicked(event) {
+    const pass = event.target.closest("[data-index]");
+    if (pass) this.place.go(Number(pass.dataset.index));
+  }
+
+  pressed(event) {
+    const by = { ArrowUp: -1, ArrowDown: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity }[event.key];
+    if (!by) return;
+    event.preventDefault();
+    this.place.step(by);
+  }
+}

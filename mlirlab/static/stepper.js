@@ -1,0 +1,210 @@
+// The stepper: the passes, the text and a graph, drawn from where it stands and what the kernel has said.
+import { countChips } from "./chart.js";
+import { copyText, duration, fill, h, iconButton, isNew } from "./dom.js";
+import { stageEditor } from "./editors.js";
+import { Follower } from "./follow.js";
+import { Frame } from "./frame.js";
+import { PassList } from "./passes.js";
+import { Place } from "./place.js";
+import { Search } from "./search.js";
+import { SidePane } from "./side.js";
+import { TextPane } from "./text.js";
+import { Toolbar } from "./toolbar.js";
+import { explainCode } from "./tooltip.js";
+
+const FORESEEN_STAGES = 80;
+
+export class Stepper extends Frame {
+  /** `moved(pipeline, index)` hears of each step. */
+  constructor(answers, moved) {
+    super(answers, "Stepper");
+    const place = (this.place = new Place(answers, "0", 0, () => this.stepped()));
+    Object.assign(this, { moved, name: null, selected: null, pipelines: [], sideHidden: false });
+    const pickFunction = (name) => {
+      this.side.part = null;
+      this.set({ name });
+    };
+    this.follower = new Follower(place);
+    this.search = new Search(place, (direction) => this.select(this.nextMatch(direction)));
+    this.passes = new PassList(place, "Passes", this.tooltip);
+    this.text = new TextPane(place, (line) => this.follower.followOp(line));
+    this.side = new SidePane(place, {
+      pickFunction,
+      pick: (span, line) => this.pickNode(span, line),
+      pickSource: (line) => this.follower.followSource(line),
+      adopt: (answer, index) => this.adopt(answer, index),
+    });
+    const pickPipeline = (pipeline) => place.go(0, pipeline);
+    this.toolbar = new Toolbar(place, { search: this.search.input, pickFunction, pickPipeline, menu: () => this.menu() });
+    this.text.head.append(iconButton("panel", "Show or hide the side pane", () => this.toggleSide()));
+    this.counts = h(".ml-counts");
+    this.status = h(".ml-status", { role: "status" });
+    this.body = h(".ml-body", {}, this.passes.element, this.text.element, this.side.element);
+    const footer = h(".ml-footer", {}, this.counts, this.status);
+    this.element.prepend(this.toolbar.element, this.search.element, this.body, this.follower.element, footer);
+    explainCode(this.tooltip, this.text.code, answers);
+    for (const event of ["pointerenter", "focusin"]) this.element.addEventListener(event, (e) => this.entered(e));
+  }
+
+  set(change) {
+    Object.assign(this, change);
+    this.answers.draw();
+  }
+
+  stepped() {
+    this.selected = this.side.part = null;
+    this.answers.draw();
+  }
+
+  draw() {
+    const { place, answers, follower, search, name } = this;
+    if (!place.row) return place.advance();
+    this.element.hidden = false;
+    if (place.index === place.wantedIndex || !place.remaining) this.moved?.(place.pipeline, place.index);
+    else place.advance();
+    // Locations are lines of one source, and edited IR is another.
+    const source = this.pipelines.find(([key]) => key === place.pipeline)?.[2] === "<edited>" && place.pipeline;
+    if (isNew(this, "source", source)) follower.positions = null;
+
+    this.text.gather(name);
+    follower.draw();
+    search.draw();
+    const summary = answers.peek(...place.about("summary"));
+    const marks = { lit: follower.lit, sourceLit: follower.sourceLit, selected: this.selected, pattern: search.pattern };
+    this.body.classList.toggle("ml-alone", this.sideHidden);
+    this.body.dataset.mode = this.text.mode;
+    if (!this.sideHidden) this.side.draw({ name, summary, ...marks });
+    this.text.draw(marks);
+    this.passes.draw(search.badges);
+    this.toolbar.draw(this.pipelines, summary && (summary.functions ?? []), name);
+    this.drawCounts(summary);
+    place.advance();
+  }
+
+  drawCounts(summary) {
+    const { place } = this;
+    const { row, index } = place;
+    const comparable = place.rows[index - 1]?.language === row.language;
+    const before = comparable && this.answers.peek(...place.about("summary", index - 1));
+    if (!isNew(this, "counts", summary, before, row)) return;
+    fill(this.counts, countChips(summary, before, row.language));
+    fill(this.status, duration(row.seconds));
+  }
+
+  /** The questions that the next steps would ask, nearest first. Of a large stage, only the text. */
+  *foresee() {
+    const { place, answers } = this;
+    if (!this.visible || !place.row) return;
+    const { changed } = place;
+    const here = changed.indexOf(place.content());
+    const near = changed.map((index, at) => [index, Math.abs(at - here - 0.25)]).sort((a, b) => a[1] - b[1]);
+    const stages = near.slice(0, FORESEEN_STAGES).map(([index]) => index);
+    for (const index of stages) {
+      yield place.about("text", index);
+      if (answers.isSmall(...place.about("text", index))) yield* this.details(index);
+    }
+    for (const index of stages.slice(0, 3)) yield* this.details(index);
+  }
+
+  *details(index) {
+    const { place } = this;
+    const summary = place.about("summary", index);
+    yield summary;
+    const graph = !this.sideHidden && this.side.graphAt(index, this.name, this.answers.known(...summary));
+    yield* [place.changesAt(index), graph, this.follower.positions && place.about("origins", index)].filter(Boolean);
+  }
+
+  /** Calls add builds at any time, so the list is fetched when the user turns to the stepper. */
+  async entered(event) {
+    if (!this.answers.live || this.asking || this.element.contains(event.relatedTarget)) return;
+    this.asking = true;
+    const { pipelines } = await this.answers.ask("pipelines");
+    this.set({ pipelines: pipelines ?? this.pipelines, asking: false });
+  }
+
+  adopt({ pipeline, pipelines }, index) {
+    this.pipelines = pipelines;
+    this.place.go(index, pipeline);
+  }
+
+  select(span) {
+    this.set({ selected: span });
+    if (span) this.text.code.reveal(span[0]);
+  }
+
+  nextMatch(direction) {
+    const line = this.search.pattern && this.text.nextMatch(this.search.pattern, this.selected?.[0], direction);
+    return line == null ? null : [line, line];
+  }
+
+  /** A click on a block finds its text. On an op that is a node, or in a block that is selected, it follows the op. */
+  pickNode(span, line) {
+    const follows = line >= 0 && (span[0] === span[1] || `${span}` === `${this.selected}`);
+    this.select(span);
+    if (follows) this.follower.followOp(line);
+  }
+
+  toggleSide() {
+    const isCrowdedOut = !this.sideHidden && !this.side.element.offsetWidth;
+    if (isCrowdedOut) this.text.setMode("diff");
+    else this.set({ sideHidden: !this.sideHidden });
+  }
+
+  menu() {
+    const { place, answers } = this;
+    const copy = (what, answer) => async () => {
+      const { text, problem } = await answer();
+      if (!problem) await copyText(text, this.element);
+      fill(this.status, problem ?? `Copied ${what}`);
+    };
+    const fullScreen = () => (document.fullscreenElement ? document.exitFullscreen() : this.element.requestFullscreen());
+    const withKernel = [
+      ["Copy the mlir-opt command", copy("the command", () => answers.ask("command", place.pipeline, place.index))],
+      ["Edit the pipeline", () => this.editPipeline()],
+      ["Edit this IR and carry on", place.row.language === "mlir" && (() => this.editStage())],
+    ];
+    return [
+      ["Copy this IR", copy("the IR", () => answers.get(...place.about("text")))],
+      ...(answers.live ? withKernel : []),
+      [document.fullscreenElement ? "Leave full screen" : "Full screen", document.fullscreenEnabled && fullScreen],
+    ];
+  }
+
+  editPipeline() {
+    this.side.chosen = "pipeline";
+    this.text.mode = "diff";
+    this.set({ sideHidden: false });
+    this.side.editor.input.focus();
+  }
+
+  async editStage() {
+    const { text } = await this.answers.get(...this.place.about("text"));
+    const editor = stageEditor(this.place, text, (answer) => {
+      editor.remove();
+      for (const part of covered) part.inert = false;
+      this.passes.list.element.focus();
+      if (answer) this.adopt(answer, 0);
+    });
+    const covered = [this.toolbar.element, this.body];
+    for (const part of covered) part.inert = true;
+    this.element.append(editor);
+    editor.firstChild.focus();
+  }
+
+  steppedBy() {
+    return this.place;
+  }
+
+  /** Returns whether the key meant something. */
+  pressed({ key }) {
+    const modes = ["text", "diff", "split"];
+    if (key === "d") this.text.setMode(modes[(modes.indexOf(this.text.mode) + 1) % modes.length]);
+    else if (key === "/") this.search.input.focus();
+    else if (key === "Escape" && (this.search.input.value || this.follower.positions || this.selected)) {
+      if (this.search.input.value) this.search.input.value = "";
+      else this.follower.positions = null;
+      this.set({ selected: null });
+    } else return false;
+    return true;
+  }
+}

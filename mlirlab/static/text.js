@@ -1,0 +1,85 @@
+// The stepper's middle pane: what the pass is, what it said, and the text that it left.
+import { linesOf } from "./answers.js";
+import { CodeView } from "./code.js";
+import { chooser, fill, h, isNew } from "./dom.js";
+
+const NO_CHANGES = [];
+const SHOWN_NOTES = 200;
+
+export class TextPane {
+  constructor(place, onpick) {
+    Object.assign(this, { place, mode: "text" });
+    this.code = new CodeView("IR", onpick);
+    this.modes = chooser("View", { text: "IR", diff: "Diff", split: "Split" }, (mode) => this.setMode(mode));
+    this.title = h("b.ml-title");
+    this.about = h("span.ml-about");
+    this.remarks = h(".ml-remarks");
+    this.head = h(".ml-head", {}, this.title, this.about, this.modes);
+    this.element = h(".ml-main", {}, this.head, this.remarks, this.code.element);
+  }
+
+  setMode(mode) {
+    this.mode = mode;
+    this.place.answers.draw();
+  }
+
+  /** Peek at what the text itself needs. These are asked for before anything else. */
+  gather(chosenFunction) {
+    const { place } = this;
+    const peek = (question) => question && place.answers.peek(...question);
+    const text = peek(place.about("text"));
+    const diffing = this.mode !== "text" && place.changesAt();
+    const old = diffing ? peek(place.about("text", place.index - 1)) : text;
+    const changes = diffing && peek(diffing);
+    const summary = chosenFunction && peek(place.about("summary"));
+    const span = summary?.functions?.find(([name]) => name === chosenFunction)?.slice(1);
+    this.ready = text && old && (!diffing || changes) && (!chosenFunction || summary) && { text, old, span };
+  }
+
+  draw({ lit, selected, pattern }) {
+    const { place, code, mode, ready } = this;
+    const { row, index } = place;
+    const question = place.changesAt();
+    const before = place.rows[index - 1];
+    const worthMarking = mode !== "text" || before?.language === row.language;
+    const changes = question ? worthMarking && place.answers.peek(...question)?.changes : index > 0 && NO_CHANGES;
+    this.modes.select(mode);
+    this.drawHead(row, changes);
+    this.element.classList.toggle("ml-waiting", !ready);
+    if (!ready) return;
+    const [lines, oldLines] = [ready.text, ready.old].map(linesOf);
+    const languages = { language: row.language, oldLanguage: before?.language };
+    const isOther = code.show({ lines, oldLines, ...languages, span: ready.span, mode, changes, lit, selected, pattern });
+    this.element.dataset.index = index;
+    if (isOther && code.diffing) code.list.scrollTo(0);
+    if (isNew(this, "sought", lit, pattern) || isOther) {
+      const found = lit ? code.revealAny((line) => lit[line]) : pattern && code.revealAny((line) => lines[line]?.search(pattern) >= 0);
+      if (isOther && !found && !code.diffing && code.marks) code.revealAny((line) => code.marks[line]);
+    }
+  }
+
+  drawHead(row, changes) {
+    const description = this.place.answers.peek("catalog")?.passes?.[row.name]?.[0];
+    const onlyNames = row.changed && changes && !changes.length;
+    if (!isNew(this, "head", row, description, onlyNames)) return;
+    const options = row.step.slice(row.step.indexOf("{") + 1, Math.max(0, row.step.lastIndexOf("}")));
+    const verdict = row.error ? "failed on this IR" : !row.changed ? "changed nothing" : onlyNames ? "changed only names" : "";
+    fill(this.title, row.name);
+    fill(this.about, [verdict || description, options && `{${options}}`].filter(Boolean).join("  "));
+    this.title.title = this.about.title = [row.step, description].filter(Boolean).join("\n");
+    const notes = row.notes.slice(0, SHOWN_NOTES).map((note) => h("p.ml-note", {}, note));
+    fill(this.remarks, row.error && h("pre.ml-error", { role: "alert" }, row.error), notes);
+  }
+
+  /** The next or previous line that matches. */
+  nextMatch(pattern, from, direction) {
+    const { lines, span } = this.code.shown;
+    const count = span[1] - span[0] + 1;
+    const start = (from ?? span[0] - (direction > 0 ? 1 : 0)) - span[0];
+    for (let offset = 1; offset <= count; offset++) {
+      const line = span[0] + ((start + direction * offset + 2 * count) % count);
+      if (lines[line].search(pattern) >= 0) return line;
+    }
+    return null;
+  }
+}
