@@ -3,100 +3,155 @@
 A step comes after every step that can produce its ops, so some appear twice.
 """
 
+from collections.abc import Iterable
+
 from ...options import Options
+from ..passes.lowering import _reserved
 from ..steps import Step
 
-_VECTOR_LOWERINGS = {"matmul": "llvmintr"}
-_BOUNDARIES = "bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map"
-_ARITH_COMPOSITES = ("arith.ceildiv", "arith.floordiv", "arith.scaling_")
-_LIBM_ONLY = ("math.acosh", "math.asinh", "math.atanh", "math.cbrt", "math.erf")
+_BUFFERIZATION = (
+    "bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map "
+    "unknown-type-conversion=identity-layout-map allow-return-allocs-from-loops allow-unknown-ops"
+)
+_CONTRACTIONS = {None: "outerproduct", "matmul": "llvmintr"}
+_COMPOSITES = ("linalg.softmax", "linalg.pack", "linalg.unpack", "linalg.winograd_")
+_LIBM_ONLY = ("math.acosh", "math.asinh", "math.atanh", "math.cbrt", "math.erf", "math.expm1", "math.log1p")
 _VIEWS = ("memref.subview", "memref.expand_shape", "memref.collapse_shape", "memref.extract_strided_metadata")
+_LIBRARY_NAMES = tuple(f"#{name}" for name in sorted(_reserved.NAMES))
 
 
-def _step(phase: str, text: str, *when: str, unless: tuple[str, ...] = (), quiet: bool = False) -> Step:
-    return Step(text, phase, when=when, unless=unless, quiet=quiet)
+def _step(text: str, *when: str, unless: tuple[str, ...] = (), quiet: bool = False) -> Step:
+    return Step(text, when=when, unless=unless, quiet=quiet)
+
+
+def _phase(name: str, *steps: Step) -> list[Step]:
+    return [Step(step.text, name, step.when, step.unless, step.quiet) for step in steps]
 
 
 def whole_module() -> list[Step]:
     """What must see every function: these steps come before any function is dropped."""
-    return [
-        _step("prepare", "transform-interpreter", "#__transform_main", unless=("#schedule-applied",)),
-        _step("prepare", "erase-transform-schedule", "transform.", "pdl."),
-    ]
+    return _phase(
+        "prepare",
+        _step("transform-interpreter", "#__transform_main", unless=("#schedule-applied",)),
+        _step("erase-transform-schedule", "transform.", "pdl."),
+        _step("flatten-modules", quiet=True),
+        _step("convert-ml-program-to-func", "ml_program.", quiet=True),
+    )
 
 
 def front() -> list[Step]:
     """Down to the dialects that checks and optimisations understand."""
-    return [
-        *whole_module(),
-        _step("prepare", "tosa-to-scf", "tosa.cond_if", "tosa.while_loop", "tosa.scatter"),
-        _step("prepare", "tosa-to-linalg-named", "tosa."),
-        _step("prepare", "tosa-to-linalg", "tosa."),
-        _step("prepare", "tosa-to-arith{include-apply-rescale}", "tosa."),
-        _step("prepare", "tosa-to-tensor", "tosa."),
-        _step("prepare", "linalg-generalize-named-ops", "sparse_tensor."),
-        _step("prepare", "linalg-fuse-elementwise-ops", "sparse_tensor."),
-        _step("prepare", "protect-tensor-arguments", "sparse_tensor.", quiet=True),
-        _step("prepare", "sparsification-and-bufferization", "sparse_tensor."),
-        _step("prepare", "sparse-storage-specifier-to-llvm", "sparse_tensor."),
-    ]
+    return whole_module() + _phase(
+        "prepare",
+        _step("serialize-openmp", "omp."),
+        _step("convert-openacc-to-scf", "acc.", quiet=True),
+        *_tosa(),
+        _step("lower-quant-ops", "quant.qcast", "quant.dcast"),
+        _step("strip-func-quant-types", "quant.", quiet=True),
+        _step("shape-to-shape-lowering", "shape.num_elements"),
+        _step("convert-shape-to-std", "shape."),
+        _step("convert-shape-constraints", "shape.cstr_"),
+        _step("canonicalize", "quant.", "shape.", "tosa."),
+        _step("convert-shape-to-std", "shape.", quiet=True),
+        _step("decompose-linalg-composites", *_COMPOSITES),
+        _step("restrict-to-tensor", "bufferization.to_tensor", unless=("sparse_tensor.",), quiet=True),
+        *_sparse(),
+    )
+
+
+def _tosa() -> Iterable[Step]:
+    """As `tosa-to-linalg-pipeline`, without its test for conformance to a profile, and with the ops that it leaves."""
+    return (
+        _step("tosa-infer-shapes", "tosa.", quiet=True),
+        _step("tosa-optional-decompositions", "tosa.transpose_conv2d"),
+        _step("tosa-to-mlprogram", "tosa.variable"),
+        _step("tosa-to-scf", "tosa.cond_if", "tosa.while_loop", "tosa.scatter"),
+        _step("tosa-to-linalg-named", "tosa.", quiet=True),
+        _step("tosa-to-linalg", "tosa.", quiet=True),
+        _step("tosa-to-tensor", "tosa.", quiet=True),
+        _step("tosa-to-arith{include-apply-rescale}", "tosa.", quiet=True),
+    )
+
+
+def _sparse() -> Iterable[Step]:
+    """Upstream's `sparsifier`, with generated code in place of its runtime library. It bufferizes as it goes."""
+    passes = (
+        *("convert-elementwise-to-linalg", "linalg-generalize-named-ops", "linalg-fuse-elementwise-ops"),
+        *("protect-tensor-arguments", "sparsification-and-bufferization", "sparse-storage-specifier-to-llvm"),
+    )
+    return (_step(text, "sparse_tensor.", quiet=True) for text in passes)
 
 
 def bufferize() -> list[Step]:
     """From tensors to buffers."""
-    return [
-        _step("linalg", "convert-elementwise-to-linalg", quiet=True),
-        _step("linalg", "protect-tensor-arguments", quiet=True),
-        _step("linalg", f"one-shot-bufferize{{{_BOUNDARIES} allow-return-allocs-from-loops}}", quiet=True),
-        _step("linalg", "canonicalize", "linalg.", quiet=True),
-    ]
+    return _phase(
+        "linalg",
+        _step("convert-elementwise-to-linalg", "!tensor", quiet=True),
+        _step("protect-tensor-arguments", "!tensor", quiet=True),
+        _step(f"one-shot-bufferize{{{_BUFFERIZATION}}}", "!tensor", quiet=True),
+        _step("canonicalize", "linalg.", "memref.copy", "bufferization.", quiet=True),
+        # A slice that was updated in place is copied onto itself, which shows once its two views are one.
+        _step("cse", "memref.copy", quiet=True),
+        _step("canonicalize", "memref.copy", quiet=True),
+    )
 
 
 def deallocate() -> list[Step]:
     """Free the buffers that lowering introduced."""
-    return []
+    return _phase("linalg", _step("free-temporaries", "memref.alloc", "bufferization.clone", quiet=True))
 
 
 def to_loops(options: Options) -> list[Step]:
     """From structured ops to loops."""
-    return [
-        _step("llvm", "convert-bufferization-to-memref", "bufferization.clone", "bufferization.dealloc"),
-        _step("llvm", "convert-linalg-to-loops", "linalg."),
-        _step("llvm", "expand-realloc", "memref.realloc"),
-        _step("llvm", "lower-affine", "affine.vector_"),
-        _step("llvm", "lower-vector-multi-reduction", "vector.multi_reduction"),
-        _step("llvm", "lower-vector-mask", "vector.mask", quiet=True),
-        _step("llvm", "convert-vector-to-scf{full-unroll}", "vector.transfer_", "vector.print", quiet=True),
-        _step("llvm", "memref-expand", "memref.reshape", "memref.atomic_rmw", quiet=True),
-        _step("llvm", "expand-strided-metadata", *_VIEWS),
-        _step("llvm", "affine-expand-index-ops", "affine.delinearize_index", "affine.linearize_index"),
-        _step("llvm", "lower-affine", "affine."),
-    ]
+    return _phase(
+        "llvm",
+        _step("convert-bufferization-to-memref", "bufferization.clone", "bufferization.dealloc"),
+        _step("convert-linalg-to-loops", "linalg."),
+        _step("expand-realloc", "memref.realloc"),
+        _step("lower-affine", "affine.vector_"),
+        _step("lower-vector-scan", "vector.scan"),
+        _step("lower-vector-multi-reduction", "vector.multi_reduction"),
+        _step("lower-vector-mask", "vector.yield", quiet=True),
+        _step("lower-vector-transfer-permutations", "vector.transfer_", quiet=True),
+        _step("convert-vector-to-scf{full-unroll}", "vector.transfer_", "vector.print", quiet=True),
+        _step("memref-expand", "memref.reshape", quiet=True),
+        _step("expand-strided-metadata", *_VIEWS),
+        _step("affine-expand-index-ops", "affine.delinearize_index", "affine.linearize_index"),
+        _step("lower-affine", "affine."),
+    )
 
 
 def to_llvm(options: Options) -> list[Step]:
     """From loops to the LLVM dialect."""
-    kind = _VECTOR_LOWERINGS.get(options.contraction or "", options.contraction)
-    vectors = f"convert-vector-to-llvm{{vector-contract-lowering={kind}}}" if kind else "convert-vector-to-llvm"
-    return [
-        _step("llvm", "widen-sub-byte-elements", "memref.", "vector.", quiet=True),
-        _step("llvm", "async-func-to-async-runtime", "async.func"),
-        _step("llvm", "async-to-async-runtime", "async."),
-        _step("llvm", "async-runtime-ref-counting", "async."),
-        _step("llvm", "convert-complex-to-standard", "complex."),
-        _step("llvm", "arith-expand", *_ARITH_COMPOSITES),
-        _step("llvm", "convert-math-to-funcs", "math.ipowi"),
-        _step("llvm", "convert-async-to-llvm", "async."),
-        _step("llvm", "convert-scf-to-cf", "scf."),
-        _step("llvm", "convert-math-to-llvm", "math."),
-        _step("llvm", "convert-math-to-libm", *_LIBM_ONLY),
-        _step("llvm", vectors, "vector."),
-        _step("llvm", "convert-complex-to-llvm", "complex."),
-        _step("llvm", "convert-index-to-llvm", "index."),
-        _step("llvm", "finalize-memref-to-llvm", "memref."),
-        _step("llvm", "convert-arith-to-llvm", "arith."),
-        _step("llvm", "convert-func-to-llvm", "func."),
-        _step("llvm", "convert-cf-to-llvm", "cf."),
-        _step("llvm", "convert-ub-to-llvm", "ub."),
-        _step("llvm", "reconcile-unrealized-casts", "builtin.unrealized_conversion_cast"),
-    ]
+    contraction = _CONTRACTIONS.get(options.contraction, options.contraction)
+    vectors = f"vector-contract-lowering={contraction} force-32bit-vector-indices=false"
+    return _phase(
+        "llvm",
+        _step("rename-library-functions", *_LIBRARY_NAMES, quiet=True),
+        _step("widen-sub-byte-elements", "!sub-byte-memref", quiet=True),
+        _step("scope-stack-buffers", "memref.alloca", "!unranked-memref", quiet=True),
+        _step("convert-complex-to-standard", "complex.", quiet=True),
+        _step("arith-expand", "arith.ceildiv", "arith.floordiv", "arith.scaling_"),
+        _step("emulate-small-floats", "!small-float", quiet=True),
+        _step("math-expand-ops{ops=clampf}", "math.clampf"),
+        _step("convert-math-to-funcs", "math.ipowi", "math.fpowi"),
+        _step("convert-math-to-calls", *_LIBM_ONLY),
+        _step("async-func-to-async-runtime", "async.func", "async.call"),
+        _step("async-to-async-runtime", "async.", quiet=True),
+        _step("async-runtime-ref-counting", "async.", unless=("async.runtime.add_ref", "async.runtime.drop_ref")),
+        _step("convert-async-to-llvm", "async."),
+        _step("convert-scf-to-cf", "scf."),
+        _step(f"convert-vector-to-llvm{{{vectors} enable-x86vector enable-amx}}", "x86vector.", "amx."),
+        _step(f"convert-vector-to-llvm{{{vectors}}}", "vector."),
+        _step("expand-matrix-intrinsics", "llvm.intr.matrix."),
+        _step("convert-math-to-llvm", "math."),
+        _step("convert-complex-to-llvm", "complex."),
+        _step("convert-index-to-llvm", "index."),
+        _step("finalize-memref-to-llvm", "memref."),
+        _step("convert-arith-to-llvm", "arith."),
+        _step("convert-func-to-llvm", "func."),
+        _step("convert-cf-to-llvm", "cf."),
+        _step("convert-ub-to-llvm", "ub."),
+        _step("convert-to-llvm", "ptr.", "x86vector.", "amx.", "vector.", quiet=True),
+        _step("reconcile-unrealized-casts", "builtin.unrealized_conversion_cast"),
+    )

@@ -3,7 +3,8 @@
 from mlir import ir
 from mlir.dialects import arith, builtin
 
-from ...ir import build, walk
+from ...ir import build, upstream, walk
+from ._values import integers, scalar, uses
 
 # For each op that accesses memory: where its memref is, and where the operand of element type is, if it has one.
 _ACCESSES: dict[str, tuple[int, int | None]] = {
@@ -32,18 +33,6 @@ def run(module: ir.Operation) -> None:
         _widen_types(op)
 
 
-def _scalar(of: ir.Type) -> ir.Type:
-    return _scalar(of.element_type) if isinstance(of, ir.ShapedType) else of
-
-
-def _like(shaped: ir.Type, scalar: ir.Type) -> ir.Type:
-    return ir.VectorType.get(shaped.shape, scalar) if isinstance(shaped, ir.VectorType) else scalar
-
-
-def _bytes_for(narrow: ir.Type) -> ir.Type:
-    return _like(narrow, ir.IntegerType.get_signless(8))
-
-
 def _widened(of: ir.Type) -> ir.Type | None:
     """The type that takes the place of a memref or function type, or None if it stays."""
     if isinstance(of, ir.FunctionType):
@@ -52,10 +41,9 @@ def _widened(of: ir.Type) -> ir.Type | None:
         return None if wide == of else wide
     if not isinstance(of, ir.MemRefType | ir.UnrankedMemRefType):
         return None
-    scalar = _scalar(of)
-    if not isinstance(scalar, ir.IntegerType | ir.FloatType) or scalar.width >= 8:
+    if not isinstance(scalar(of), ir.IntegerType | ir.FloatType) or scalar(of).width >= 8:
         return None
-    element = _widened(of.element_type) or _bytes_for(of.element_type)
+    element = _widened(of.element_type) or integers(of.element_type, 8)
     if isinstance(of, ir.UnrankedMemRefType):
         return ir.UnrankedMemRefType.get(element, of.memory_space)
     return ir.MemRefType.get(of.shape, element, of.layout, of.memory_space)
@@ -75,10 +63,16 @@ def _widen_types(op: ir.Operation) -> None:
 
 
 def _widened_contents(contents: ir.DenseElementsAttr) -> ir.DenseElementsAttr:
-    byte = ir.IntegerType.get_signless(8)
-    values = [contents.get_splat_value().value] if contents.is_splat else [contents[i] for i in range(len(contents))]
-    elements = [ir.IntegerAttr.get(byte, int(value)) for value in values]
-    return ir.DenseElementsAttr.get(elements, ir.RankedTensorType.get(contents.type.shape, byte))
+    wide = ir.RankedTensorType.get(contents.type.shape, ir.IntegerType.get_signless(8))
+    if contents.type.element_type.width == 1:
+        bits = [contents.get_splat_value().value] if contents.is_splat else [contents[i] for i in range(len(contents))]
+        return ir.DenseElementsAttr.get([ir.IntegerAttr.get(wide.element_type, int(bit)) for bit in bits], wide)
+    # The bindings cannot index the other widths, but upstream's folders can extend them.
+    scratch = ir.Module.create()
+    with ir.InsertionPoint(scratch.body):
+        holder = ir.Operation.create("scratch.use", operands=[_extend(arith.constant(contents.type, contents))])
+    upstream.run(scratch.operation, "canonicalize")
+    return walk.holder(holder.operands[0]).attributes["value"]
 
 
 def _widen_access(op: ir.Operation) -> None:
@@ -89,31 +83,28 @@ def _widen_access(op: ir.Operation) -> None:
         with build.before(op):
             op.operands[position] = _extend(op.operands[position])
     for result in op.results:
-        narrow, uses = result.type, list(result.uses)
-        result.set_type(_bytes_for(narrow))
+        narrow, users = result.type, uses(result)
+        result.set_type(integers(narrow, 8))
         with ir.InsertionPoint.after(op), op.location:
             truncated = _truncate(result, narrow)
-        for owner, number in [(use.owner, use.operand_number) for use in uses]:
+        for owner, number in users:
             owner.operands[number] = truncated
-
-
-def _signless(of: ir.Type) -> ir.Type:
-    return _like(of, ir.IntegerType.get_signless(_scalar(of).width))
 
 
 def _reinterpret(value: ir.Value, to: ir.Type) -> ir.Value:
     if value.type == to:
         return value
-    if isinstance(_scalar(to), ir.FloatType) or isinstance(_scalar(value.type), ir.FloatType):
+    if isinstance(scalar(to), ir.FloatType) or isinstance(scalar(value.type), ir.FloatType):
         return arith.bitcast(to, value)
     return builtin.unrealized_conversion_cast([to], [value])
 
 
 def _extend(value: ir.Value) -> ir.Value:
-    scalar = _scalar(value.type)
-    signed = isinstance(scalar, ir.IntegerType) and scalar.width > 1 and not scalar.is_unsigned
-    return (arith.extsi if signed else arith.extui)(_bytes_for(value.type), _reinterpret(value, _signless(value.type)))
+    element = scalar(value.type)
+    signed = isinstance(element, ir.IntegerType) and element.width > 1 and not element.is_unsigned
+    bits = _reinterpret(value, integers(value.type, element.width))
+    return (arith.extsi if signed else arith.extui)(integers(value.type, 8), bits)
 
 
 def _truncate(value: ir.Value, narrow: ir.Type) -> ir.Value:
-    return _reinterpret(arith.trunci(_signless(narrow), value), narrow)
+    return _reinterpret(arith.trunci(integers(narrow, scalar(narrow).width), value), narrow)

@@ -1,0 +1,14 @@
+"""The names of C functions that lowering calls, or whose meaning LLVM assumes."""
+
+_MATH = """
+    acos acosh asin asinh atan atan2 atanh cabs cbrt ceil copysign cos cosh erf erfc exp exp10 exp2 expm1 fabs fdim
+    floor fma fmax fmin fmod frexp hypot ilogb ldexp llrint llround log log10 log1p log2 logb lrint lround modf
+    nearbyint nextafter pow remainder remquo rint round roundeven scalbn sin sincos sinh sqrt tan tanh tgamma trunc
+""".split()  # noqa: SIM905
+_OTHERS = """
+    abort abs aligned_alloc bcmp calloc exit ffs free isdigit labs llabs malloc memcmp memcpy memmove memset printf
+    putchar puts realloc strlen memrefCopy printBF16 printClose printComma printF16 printF32 printF64 printI64
+    printNewline printOpen printString printU64
+""".split()  # noqa: SIM905
+
+NAMES = frozenset((*(name + suffix for name in _MATH for suffix in ("", "f", "l")), *_OTHERS))

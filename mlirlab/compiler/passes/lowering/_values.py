@@ -1,0 +1,35 @@
+"""Types and constants for code that treats a scalar and a vector of them alike."""
+
+from mlir import ir
+from mlir.dialects import arith
+
+
+def scalar(of: ir.Type) -> ir.Type:
+    """The innermost element type."""
+    return scalar(of.element_type) if isinstance(of, ir.ShapedType) else of
+
+
+def like(shaped: ir.Type, element: ir.Type) -> ir.Type:
+    """`element`, as a vector if `shaped` is one."""
+    if isinstance(shaped, ir.VectorType):
+        return ir.VectorType.get(shaped.shape, element, scalable=shaped.scalable_dims)
+    return element
+
+
+def integers(shaped: ir.Type, width: int) -> ir.Type:
+    return like(shaped, ir.IntegerType.get_signless(width))
+
+
+def splat(of: ir.Type, number: float) -> ir.Value:
+    element = scalar(of)
+    value = (ir.FloatAttr if isinstance(element, ir.FloatType) else ir.IntegerAttr).get(element, number)
+    return arith.constant(of, ir.DenseElementsAttr.get_splat(of, value) if of != element else value)
+
+
+def is_tensor(of: ir.Type) -> bool:
+    return isinstance(of, ir.RankedTensorType | ir.UnrankedTensorType)
+
+
+def uses(value: ir.Value) -> list[tuple[ir.Operation, int]]:
+    """Each user with its operand number. Unlike `value.uses`, this stays valid while operands change."""
+    return [(use.owner.operation, use.operand_number) for use in value.uses]

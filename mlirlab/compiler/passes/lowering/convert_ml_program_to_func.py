@@ -1,0 +1,60 @@
+"""Turn ml_program's functions into `func` ones, and its scalar globals into memrefs.
+
+Bufferization takes care of the globals that hold tensors.
+"""
+
+from mlir import ir
+from mlir.dialects import func, memref, ml_program
+
+from ...ir import build, upstream, walk
+from ._values import is_tensor
+
+
+def run(module: ir.Operation) -> None:
+    upstream.run(module, "topological-sort")  # The ops of a subgraph may come in any order.
+    for op in walk.ops(module, "ml_program."):
+        with build.before(op):
+            if op.name in ("ml_program.func", "ml_program.subgraph"):
+                function = ir.Operation.create("func.func", attributes=_attributes(op), regions=1)
+                for block in list(op.regions[0].blocks):
+                    block.append_to(function.regions[0])
+                op.erase()
+            elif op.name in ("ml_program.return", "ml_program.output"):
+                func.return_(list(op.operands))
+                op.erase()
+            elif op.name == "ml_program.global":
+                _convert_global(op)
+            elif op.name.startswith(("ml_program.global_load", "ml_program.global_store")):
+                _convert_access(op)
+
+
+def _attributes(op: ir.Operation) -> dict[str, ir.Attribute]:
+    return {name: op.attributes[name] for name in op.attributes}
+
+
+def _convert_global(op: ir.Operation) -> None:
+    held = op.attributes["type"].value
+    if is_tensor(held):
+        return
+    initial = ir.UnitAttr.get()
+    if "value" in op.attributes:
+        initial = ir.DenseElementsAttr.get_splat(ir.RankedTensorType.get([], held), op.attributes["value"])
+    memref.GlobalOp(walk.symbol(op), ir.MemRefType.get([], held), sym_visibility="private", initial_value=initial)
+    op.erase()
+
+
+def _convert_access(op: ir.Operation) -> None:
+    if op.name.endswith("_graph"):
+        return
+    name, stores = op.attributes["global"], op.name == "ml_program.global_store"
+    held = (op.operands if stores else op.results)[0].type
+    if is_tensor(held):
+        if op.name == "ml_program.global_load_const":
+            build.replace(op, ml_program.global_load(held, name))
+        return
+    cell = memref.get_global(ir.MemRefType.get([], held), name.value)
+    if stores:
+        memref.store(op.operands[0], cell, [])
+        op.erase()
+    else:
+        build.replace(op, memref.load(cell, []))

@@ -1,0 +1,125 @@
+"""Compute on floats of 8 bits or fewer in f32, converting to and from their bits with integer arithmetic."""
+
+from typing import Literal, NamedTuple
+
+from mlir import ir
+from mlir.dialects import arith, math
+
+from ...ir import build, upstream, walk
+from ._values import integers, like, scalar, splat
+
+
+class _Format(NamedTuple):
+    fraction: int
+    """How many bits of the significand are stored."""
+    bias: int
+    largest: int
+    """The bits of the largest finite value."""
+    beyond: Literal["infinity", "nan", "nothing", "negative zero is nan"]
+
+
+_FORMATS = {
+    "f8E5M2": _Format(2, 15, 0x7B, "infinity"),
+    "f8E4M3": _Format(3, 7, 0x77, "infinity"),
+    "f8E3M4": _Format(4, 3, 0x6F, "infinity"),
+    "f8E4M3FN": _Format(3, 7, 0x7E, "nan"),
+    "f8E5M2FNUZ": _Format(2, 16, 0x7F, "negative zero is nan"),
+    "f8E4M3FNUZ": _Format(3, 8, 0x7F, "negative zero is nan"),
+    "f8E4M3B11FNUZ": _Format(3, 11, 0x7F, "negative zero is nan"),
+    "f6E2M3FN": _Format(3, 1, 0x1F, "nothing"),
+    "f6E3M2FN": _Format(2, 3, 0x1F, "nothing"),
+    "f4E2M1FN": _Format(1, 1, 0x7, "nothing"),
+}
+_MOVES_BITS = ("arith.constant", "arith.select", "arith.bitcast", "arith.extf", "arith.truncf")
+_COMPUTES = ("arith.", "math.", "vector.fma", "vector.reduction", "vector.outerproduct", "vector.contract")
+_F64_FRACTION, _F64_BIAS = 52, 1023
+
+
+def run(module: ir.Operation) -> None:
+    for op in walk.ops(module, *_COMPUTES, "vector.print"):
+        if op.name not in _MOVES_BITS and not op.name.startswith("arith.scaling_"):
+            _compute_in_f32(op)
+    upstream.run(module, "arith-expand{include-f8e8m0}")
+    for op in walk.named(module, "arith.extf", "arith.truncf"):
+        value, to = op.operands[0], op.result.type
+        if _format(value.type) or _format(to):
+            with build.before(op):
+                exact = _decode(value) if _format(value.type) else _resize(value, like(to, ir.F64Type.get()))
+                build.replace(op, _encode(exact, to) if _format(to) else _resize(exact, to))
+
+
+def _format(of: ir.Type) -> _Format | None:
+    return _FORMATS.get(str(scalar(of)))
+
+
+def _is_small(of: ir.Type) -> bool:
+    return isinstance(scalar(of), ir.FloatType) and scalar(of).width <= 8
+
+
+def _compute_in_f32(op: ir.Operation) -> None:
+    for number, value in enumerate(list(op.operands)):
+        if _is_small(value.type):
+            with build.before(op):
+                op.operands[number] = arith.extf(like(value.type, ir.F32Type.get()), value)
+    for result in op.results:
+        if _is_small(narrow := result.type):
+            result.set_type(like(narrow, ir.F32Type.get()))
+            with ir.InsertionPoint.after(op), op.location:
+                rounded = arith.truncf(narrow, result)
+            result.replace_all_uses_except(rounded, walk.holder(rounded))
+
+
+def _resize(value: ir.Value, to: ir.Type) -> ir.Value:
+    return value if value.type == to else (arith.extf if scalar(to).width > scalar(value.type).width else arith.truncf)(to, value)
+
+
+def _number(beside: ir.Value, number: float) -> ir.Value:
+    return splat(beside.type, number)
+
+
+def _power_of_two(exponent: ir.Value) -> ir.Value:
+    bits = arith.shli(arith.addi(exponent, _number(exponent, _F64_BIAS)), _number(exponent, _F64_FRACTION))
+    return arith.bitcast(like(exponent.type, ir.F64Type.get()), bits)
+
+
+def _decode(value: ir.Value) -> ir.Value:
+    """The same number as an f64."""
+    spec, width = _FORMATS[str(scalar(value.type))], scalar(value.type).width
+    bits = arith.extui(integers(value.type, 64), arith.bitcast(integers(value.type, width), value))
+    sign = _number(bits, 1 << width - 1)
+    magnitude = arith.andi(bits, _number(bits, (1 << width - 1) - 1))
+    # Subnormals have the exponent of the smallest normal numbers, without the leading one.
+    binade = arith.subi(arith.maxui(arith.shrui(magnitude, _number(bits, spec.fraction)), _number(bits, 1)), _number(bits, 1))
+    significand = arith.subi(magnitude, arith.shli(binade, _number(bits, spec.fraction)))
+    scale = _power_of_two(arith.addi(binade, _number(bits, 1 - spec.bias - spec.fraction)))
+    result = arith.mulf(arith.sitofp(scale.type, significand), scale)
+    nan = _number(result, float("nan"))
+    result = arith.select(arith.cmpi("ugt", magnitude, _number(bits, spec.largest)), nan, result)
+    if spec.beyond == "infinity":
+        infinite = arith.cmpi("eq", magnitude, _number(bits, spec.largest + 1))
+        result = arith.select(infinite, _number(result, float("inf")), result)
+    result = arith.select(arith.cmpi("uge", bits, sign), arith.negf(result), result)
+    return arith.select(arith.cmpi("eq", bits, sign), nan, result) if spec.beyond == "negative zero is nan" else result
+
+
+def _encode(value: ir.Value, to: ir.Type) -> ir.Value:
+    """The nearest number of type `to` to an f64, ties to even."""
+    spec, width = _FORMATS[str(scalar(to))], scalar(to).width
+    huge = _number(value, 2.0**32)  # Beyond every format, and small enough to convert to an integer.
+    size = arith.minnumf(math.absf(value), huge)
+    bits = arith.bitcast(integers(to, 64), size)
+    zero, sign = _number(bits, 0), _number(bits, 1 << width - 1)
+    exponent = arith.shrui(bits, _number(bits, _F64_FRACTION))
+    binade = arith.maxsi(arith.subi(exponent, _number(bits, _F64_BIAS + 1 - spec.bias)), zero)
+    scale = _power_of_two(arith.subi(_number(bits, spec.fraction + spec.bias - 1), binade))
+    significand = arith.fptosi(bits.type, math.roundeven(arith.mulf(size, scale)))
+    magnitude = arith.addi(arith.shli(binade, _number(bits, spec.fraction)), significand)
+    magnitude = arith.minui(magnitude, _number(bits, spec.largest + (spec.beyond != "nothing")))
+    negative = arith.cmpi("slt", arith.bitcast(bits.type, value), zero)
+    if spec.beyond == "infinity":
+        quiet_nan = _number(bits, spec.largest + 1 | 1 << spec.fraction - 1)
+        magnitude = arith.select(math.isnan(value), quiet_nan, magnitude)
+    elif spec.beyond == "negative zero is nan":
+        negative = arith.andi(negative, arith.cmpi("ne", magnitude, zero))
+    result = arith.ori(magnitude, arith.select(negative, sign, zero))
+    return arith.bitcast(to, arith.trunci(integers(to, width), result))

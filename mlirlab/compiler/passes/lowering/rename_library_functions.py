@@ -1,0 +1,12 @@
+"""Rename what the module defines under a C library's name, so that calls meant for the library still reach it."""
+
+from mlir import ir
+
+from ...ir import walk
+from . import _reserved, _symbols
+
+
+def run(module: ir.Operation) -> None:
+    for name, op in walk.symbols(module).items():
+        if name in _reserved.NAMES and not _symbols.is_declaration(op):
+            _symbols.rename(op, f"{name}.user")
