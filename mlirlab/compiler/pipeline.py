@@ -3,13 +3,23 @@
 import re
 from collections.abc import Callable, Iterator
 
-from ..errors import CompileError, nearest
+from .. import limits
+from ..errors import ArgumentError, CompileError, nearest
 from ..options import Passes
-from . import catalog, client
+from . import catalog, client, spelling
+from .scan import with_plain_spaces
 from .steps import Step, own_passes, split
 
 _NESTED = re.compile(r"([\w.]+)\s*\((.*)\)", re.DOTALL)
 _PASS = re.compile(r"([\w-]+)\s*(?:\{(.*)\}|=(.*))?", re.DOTALL)
+_DASHES = "-\u2013\u2014"  # A web page may have made one long dash of two.
+_FLAG_WITH_OPTIONS = re.compile(rf"[{_DASHES}]+[\w-]+=")
+_PIPELINE_FLAGS = ("pass-pipeline", "p")
+_ALWAYS_ON = ("allow-unregistered-dialect", "mlir-print-ir-after-all", "split-input-file", "verify-each")
+_ANCHORS = ("any", "builtin.module", "func.func", "gpu.func", "gpu.module", "llvm.func", "spirv.module")
+# These set up their passes in C++ with options that the passes' text leaves out.
+_KEPT_WHOLE = ("sparsifier",)
+_LEFT_TO_A_CALL = "A call lowers whatever the passes leave."
 
 
 def parse(passes: Passes) -> list[Step]:
@@ -23,21 +33,49 @@ def parse(passes: Passes) -> list[Step]:
 def _python_step(function: Callable[..., object]) -> Step:
     import cloudpickle
 
+    if not callable(function):
+        raise ArgumentError(f"A pass is pipeline text or a callable, not {type(function).__name__}.")
     return Step(getattr(function, "__name__", type(function).__name__), function=cloudpickle.dumps(function))
 
 
+def _items(text: str) -> list[str]:
+    """The passes and nested pipelines in `text`, without the dashes of flags."""
+    items: list[str] = []
+    for word in split(with_plain_spaces(text).replace("\\\n", " "), " \t\r\n"):
+        if items and items[-1] in _PIPELINE_FLAGS:
+            items[-1] += f"={word}"
+        elif items and word[0] in "({":
+            first, *rest = split(word, ",")
+            items[-1:] = [items[-1] + first, *rest]
+        elif _FLAG_WITH_OPTIONS.match(word):  # Its commas are those of a list: --affine-loop-tile=tile-sizes=4,8
+            items.append(word.lstrip(_DASHES).rstrip(","))
+        else:
+            items += [part.lstrip(_DASHES) for part in split(word, ",")]
+    return items
+
+
 def _parse_text(text: str, anchor: tuple[str, ...], depth: int = 0) -> Iterator[Step]:
-    for item in split(text, ", \t\n"):
-        item = item.lstrip("-")
+    if depth > limits.NESTING:
+        raise CompileError(f"The pipeline is over the nesting limit of {limits.NESTING}.")
+    for item in _items(text):
         if nested := _NESTED.fullmatch(item):
             outermost = nested[1] in ("builtin.module", "any") and depth == 0
-            yield from _parse_text(nested[2], anchor if outermost else (*anchor, nested[1]), depth + 1)
+            yield from _parse_text(nested[2], anchor if outermost else (*anchor, _anchor(nested[1])), depth + 1)
         elif not (single := _PASS.fullmatch(item)):
             raise CompileError(f"Cannot read {item!r} as a pass. Write name, name{{option=value}} or op(passes).")
-        elif single[1] == "pass-pipeline":
+        elif single[1] in _PIPELINE_FLAGS:
             yield from _parse_text(_unquoted(single[3] or ""), anchor, depth)
-        else:
+        elif single[1] not in _ALWAYS_ON:
             yield from _steps(single[1], single[2] or _unquoted(single[3] or ""), anchor)
+
+
+def _anchor(op: str) -> str:
+    """A pass under an op that cannot exist would silently do nothing."""
+    if today := spelling.of_op(op):
+        raise CompileError(f"Unknown op {op!r} in the pipeline. It is now spelled {today}.")
+    if op not in _ANCHORS and ("." not in op or op.startswith(("func.", "builtin."))):
+        raise CompileError(f"Passes cannot be nested under {op!r}.{nearest(op, _ANCHORS)}")
+    return op
 
 
 def _unquoted(text: str) -> str:
@@ -56,12 +94,18 @@ def _steps(name: str, arguments: str, anchor: tuple[str, ...]) -> Iterator[Step]
     except CompileError:
         _check_names(step)
         raise
-    yield from expansion
+    yield from [step] if name in _KEPT_WHOLE else expansion
 
 
 def _check_names(step: Step) -> None:
     entry = catalog.own().get(step.name) or catalog.upstream().get(step.name)
     if entry is None:
+        if today := spelling.of_pass(step.name):
+            raise CompileError(f"Unknown pass {step.name!r}. It is now spelled {today}.") from None
+        if step.name.startswith("test-"):
+            raise CompileError(
+                f"Pass {step.name!r} is only in builds for MLIR's own tests. {_LEFT_TO_A_CALL}"
+            ) from None
         raise CompileError(f"Unknown pass {step.name!r}.{nearest(step.name, catalog.everything())}") from None
     for argument in split(step.arguments, " "):
         if (option := argument.partition("=")[0]) not in entry.options:

@@ -43,7 +43,9 @@ def _innocence(op: ir.Operation) -> tuple[bool, ...]:
 
 def _advice(module: ir.Operation, op: ir.Operation) -> str:
     if not op.context.is_registered_operation(op.name):
-        return f"The dialect '{op.name.partition('.')[0]}' is not part of MLIR, so only a pass of your own can lower it."
+        return (
+            f"The dialect '{op.name.partition('.')[0]}' is not part of MLIR, so only a pass of your own can lower it."
+        )
     options = Options()
     planned = (*lowering.front(), *lowering.to_loops(options), *lowering.to_llvm(options), *_OTHER_PASSES)
     for step in reversed(planned):

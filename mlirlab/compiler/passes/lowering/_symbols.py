@@ -5,7 +5,9 @@ from itertools import count
 
 from mlir import ir
 
+from ....errors import Note
 from ...ir import walk
+from ...ir.diagnostics import note_at
 
 
 def rename(op: ir.Operation, name: str) -> None:
@@ -20,12 +22,12 @@ def is_declaration(op: ir.Operation) -> bool:
     return op.name in walk.FUNCTIONS and not walk.has_body(op)
 
 
-def merge(inner: ir.Operation, before: ir.Operation, taken: dict[str, ir.Operation]) -> list[tuple[str, ir.Operation]]:
-    """Move the contents of the module `inner` in front of `before`, among the symbols in `taken`.
+def merge(inner: ir.Operation, outer: ir.Operation, taken: dict[str, ir.Operation]) -> list[Note]:
+    """Move the contents of the module `inner` into `outer`, whose symbols are `taken`.
 
-    A declaration joins a function of the same name and type. Other clashes get a suffix; their old names are returned.
+    A declaration joins a function of the same name and type. Any other name that is taken gets a number.
     """
-    own, renamed = walk.symbols(inner), []
+    own, notes = walk.symbols(inner), []
     for name, op in own.items():
         other = taken.get(name)
         if other is not None and _same_signature(op, other) and (is_declaration(op) or is_declaration(other)):
@@ -35,11 +37,14 @@ def merge(inner: ir.Operation, before: ir.Operation, taken: dict[str, ir.Operati
             other.erase()
         elif other is not None:
             rename(op, _fresh(name, taken, own))
-            renamed.append((name, op))
+            notes.append(note_at(op, f"@{name} is defined more than once; this one is now @{walk.symbol(op)}."))
         taken[walk.symbol(op)] = op
     for op in walk.children(walk.body(inner)):
-        op.move_before(before)
-    return renamed
+        walk.body(outer).append(op)
+    for name in inner.attributes:
+        if not name.startswith("sym_") and name not in outer.attributes:
+            outer.attributes[name] = inner.attributes[name]
+    return notes
 
 
 def _same_signature(first: ir.Operation, second: ir.Operation) -> bool:

@@ -70,7 +70,11 @@ def _compute_in_f32(op: ir.Operation) -> None:
 
 
 def _resize(value: ir.Value, to: ir.Type) -> ir.Value:
-    return value if value.type == to else (arith.extf if scalar(to).width > scalar(value.type).width else arith.truncf)(to, value)
+    return (
+        value
+        if value.type == to
+        else (arith.extf if scalar(to).width > scalar(value.type).width else arith.truncf)(to, value)
+    )
 
 
 def _number(beside: ir.Value, number: float) -> ir.Value:
@@ -89,7 +93,9 @@ def _decode(value: ir.Value) -> ir.Value:
     sign = _number(bits, 1 << width - 1)
     magnitude = arith.andi(bits, _number(bits, (1 << width - 1) - 1))
     # Subnormals have the exponent of the smallest normal numbers, without the leading one.
-    binade = arith.subi(arith.maxui(arith.shrui(magnitude, _number(bits, spec.fraction)), _number(bits, 1)), _number(bits, 1))
+    binade = arith.subi(
+        arith.maxui(arith.shrui(magnitude, _number(bits, spec.fraction)), _number(bits, 1)), _number(bits, 1)
+    )
     significand = arith.subi(magnitude, arith.shli(binade, _number(bits, spec.fraction)))
     scale = _power_of_two(arith.addi(binade, _number(bits, 1 - spec.bias - spec.fraction)))
     result = arith.mulf(arith.sitofp(scale.type, significand), scale)

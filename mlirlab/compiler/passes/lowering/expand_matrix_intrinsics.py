@@ -10,6 +10,7 @@ from mlir import ir
 from mlir.dialects import arith, llvm
 
 from ...ir import build, walk
+from . import _marks
 
 _OPS = ("llvm.intr.matrix.multiply", "llvm.intr.matrix.transpose")
 _COLUMN_MAJOR = "column-major"
@@ -17,20 +18,22 @@ _COLUMN_MAJOR = "column-major"
 
 def mark_as_written(module: ir.Operation) -> None:
     for op in walk.named(module, *_OPS):
-        op.location = ir.Location.name(_COLUMN_MAJOR, op.location)
+        _marks.add(op, _COLUMN_MAJOR)
 
 
 def run(module: ir.Operation) -> None:
     for op in walk.named(module, *_OPS):
         # A column-major matrix is the row-major form of its transpose.
-        order = -1 if op.location.is_a_name() and op.location.name_str == _COLUMN_MAJOR else 1
+        order = -1 if _marks.has(op, _COLUMN_MAJOR) else 1
         with build.before(op):
             if op.name == "llvm.intr.matrix.multiply":
                 sizes = [op.attributes[name].value for name in ("lhs_rows", "lhs_columns", "rhs_columns")]
                 build.replace(op, _multiply(*list(op.operands)[::order], *sizes[::order]))
             else:
                 rows, columns = [op.attributes[name].value for name in ("rows", "columns")][::order]
-                build.replace(op, _lanes(op.operands[0], [i * columns + j for j in range(columns) for i in range(rows)]))
+                build.replace(
+                    op, _lanes(op.operands[0], [i * columns + j for j in range(columns) for i in range(rows)])
+                )
 
 
 def _lanes(source: ir.Value, chosen: list[int]) -> ir.Value:

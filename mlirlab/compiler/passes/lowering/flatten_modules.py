@@ -4,7 +4,6 @@ from mlir import ir
 
 from ....errors import Note
 from ...ir import walk
-from ...ir.diagnostics import note_at
 from . import _symbols
 
 
@@ -13,10 +12,6 @@ def run(module: ir.Operation) -> list[Note]:
     taken = {name: op for name, op in walk.symbols(module).items() if op.name != "builtin.module"} if nested else {}
     notes = []
     for inner in nested:
-        notes += run(inner)
-        for name, op in _symbols.merge(inner, inner, taken):
-            notes.append(note_at(op, f"@{name} is defined more than once; this one is now @{walk.symbol(op)}."))
-        if "gpu.container_module" in inner.attributes:
-            module.attributes["gpu.container_module"] = ir.UnitAttr.get()
+        notes += run(inner) + _symbols.merge(inner, module, taken)
         inner.erase()
     return notes

@@ -80,7 +80,9 @@ class _Freer:
             yield op.result, None
         elif op.name == "func.call":
             function = self._symbols.get(op.attributes["callee"].value)
-            yield from ((op.results[number], None) for number in sorted(self.fresh_results(function) if function else ()))
+            yield from (
+                (op.results[number], None) for number in sorted(self.fresh_results(function) if function else ())
+            )
         elif len(op.regions) and op.name.startswith(_STRUCTURED):
             blocks = [block for region in op.regions for block in region.blocks]
             handed = [self._block(block) for block in blocks]
@@ -155,7 +157,11 @@ class _Freer:
 
 
 def _uncast(value: ir.Value) -> ir.Value:
-    while (op := walk.producer(value)) is not None and op.name in ("memref.cast", "memref.expand_shape", "memref.collapse_shape"):
+    while (op := walk.producer(value)) is not None and op.name in (
+        "memref.cast",
+        "memref.expand_shape",
+        "memref.collapse_shape",
+    ):
         value = op.operands[0]
     return value
 

@@ -1,12 +1,20 @@
 """Apply the module's own transform schedule.
 
 This is upstream's pass, which leaves the schedule in place. So that automatic lowering does not apply it a second
-time, the module's location records that it has run: the text stays as `mlir-opt` prints it.
+time, the module is marked.
 """
 
 from mlir import ir
 
-from ...ir import upstream
+from ...ir import upstream, walk
+from . import _marks
+
+_SEPARATE = "separate-part"
+
+
+def mark_as_separate(part: ir.Operation) -> None:
+    """Have the schedule in this nested module apply to that module alone."""
+    _marks.add(part, _SEPARATE)
 
 
 def run(
@@ -24,5 +32,7 @@ def run(
         "disable-expensive-checks": str(disable_expensive_checks).lower(),
     }
     chosen = " ".join(f"{name}={value}" for name, value in options.items() if value)
-    upstream.run(module, f"transform-interpreter{{{chosen}}}")
-    module.location = ir.Location.name("schedule-applied", module.location)
+    parts = [op for op in walk.children(walk.body(module)) if _marks.has(op, _SEPARATE)]
+    for root in parts or [module]:
+        upstream.run(root, f"transform-interpreter{{{chosen}}}")
+    _marks.add(module, "schedule-applied")

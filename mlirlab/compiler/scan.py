@@ -1,0 +1,65 @@
+"""What can be learnt from MLIR text, or mended in it, before the parser sees it. Lines and columns never move."""
+
+import itertools
+import re
+
+_STRING, _COMMENT = r'"(?:[^"\\\n]++|\\.)*+"', r"//[^\n]*+"
+_OPAQUE = re.compile(f"{_STRING}|{_COMMENT}")
+_ODD_SPACE = re.compile(f"{_STRING}|([\u00a0\u2000-\u200d\u2028\u2029\u202f\u205f\u2060\u3000\ufeff])")
+_LOCATION = re.compile(rf"{_STRING}|{_COMMENT}|((?<![\w.$@%#!^-])loc\()")
+_PARENTHESIS = re.compile(rf"{_STRING}|([()])")
+_SEPARATOR = re.compile(r"^[ \t]*// -----[ \t]*$", re.MULTILINE)
+
+
+def with_plain_spaces(text: str) -> str:
+    """Web pages bring no-break and zero-width spaces. In a string they are data."""
+    return text if text.isascii() else _ODD_SPACE.sub(lambda found: " " if found[1] else found[0], text)
+
+
+def without_locations(text: str) -> str:
+    """The text with each trailing `loc(...)` blanked, so that its op is located where it stands."""
+    if not re.search(r"\bloc\(", text):
+        return text
+    parts, position = [], 0
+    for found in _LOCATION.finditer(text):
+        if found[1] and found.start() >= position:
+            before = text[position : found.start()]
+            is_attribute = before.rstrip().endswith(("=", "[", "<", "(", ","))
+            position = _closing(text, found.start()) or found.end()
+            location = text[found.start() : position]
+            keep = is_attribute or position == found.end()
+            parts += [before, location if keep else re.sub(r"[^\n]", " ", location)]
+    return "".join(parts) + text[position:]
+
+
+def _closing(text: str, start: int) -> int | None:
+    """The position just after the first parenthesis from `start` closes."""
+    depth = 0
+    for found in _PARENTHESIS.finditer(text, start):
+        if found[1]:
+            depth += 1 if found[1] == "(" else -1
+            if depth == 0:
+                return found.end()
+    return None
+
+
+def chunks(text: str) -> list[tuple[int, str]]:
+    """The parts between `// -----` lines, each after the number of lines above it."""
+    parts = _SEPARATOR.split(text) if "// -----" in text else [text]
+    return list(zip(itertools.accumulate((part.count("\n") for part in parts), initial=0), parts, strict=False))
+
+
+def line_nested_beyond(text: str, limit: int) -> int | None:
+    """The first line with more than `limit` braces open, or more than `limit` other brackets."""
+    if sum(map(text.count, "{([<")) <= limit:
+        return None
+    code = re.sub("->|>=|<=", "", _OPAQUE.sub("", text)).encode(errors="replace")
+    for opening, closing in ((b"{", b"}"), (b"([<", b")]>")):
+        kept = opening + closing + b"\n"
+        marks = code.translate(None, bytes(set(range(256)) - set(kept)))
+        steps = marks.translate(bytes.maketrans(kept, b"\x01" * len(opening) + b"\xff" * len(closing) + b"\0"))
+        depths = itertools.accumulate(memoryview(steps).cast("b"))
+        beyond = next(itertools.compress(itertools.count(), map(limit.__lt__, depths)), None)
+        if beyond is not None:
+            return marks.count(b"\n", 0, beyond) + 1
+    return None
