@@ -16,6 +16,7 @@ _BUFFERIZATION = (
 _CONTRACTIONS = {None: "outerproduct", "matmul": "llvmintr"}
 _COMPOSITES = ("linalg.softmax", "linalg.pack", "linalg.unpack", "linalg.winograd_")
 _LIBM_ONLY = ("math.acosh", "math.asinh", "math.atanh", "math.cbrt", "math.erf", "math.expm1", "math.log1p")
+_ONE_DIMENSIONAL = ("vector.load", "vector.store", "vector.extract", "vector.insert", "math.is", "math.sincos")
 _VIEWS = ("memref.subview", "memref.expand_shape", "memref.collapse_shape", "memref.extract_strided_metadata")
 _LIBRARY_NAMES = tuple(f"#{name}" for name in sorted(_reserved.NAMES))
 
@@ -34,8 +35,8 @@ def whole_module() -> list[Step]:
         "prepare",
         _step("transform-interpreter", "#__transform_main", unless=("#schedule-applied",)),
         _step("erase-transform-schedule", "transform.", "pdl."),
-        _step("flatten-modules", quiet=True),
         _step("convert-ml-program-to-func", "ml_program.", quiet=True),
+        _step("flatten-modules", quiet=True),
     )
 
 
@@ -54,7 +55,6 @@ def front() -> list[Step]:
         _step("canonicalize", "quant.", "shape.", "tosa."),
         _step("convert-shape-to-std", "shape.", quiet=True),
         _step("decompose-linalg-composites", *_COMPOSITES),
-        _step("restrict-to-tensor", "bufferization.to_tensor", unless=("sparse_tensor.",), quiet=True),
         *_sparse(),
     )
 
@@ -74,12 +74,18 @@ def _tosa() -> Iterable[Step]:
 
 
 def _sparse() -> Iterable[Step]:
-    """Upstream's `sparsifier`, with generated code in place of its runtime library. It bufferizes as it goes."""
+    """The start of upstream's `sparsifier`, which bufferizes as it goes."""
     passes = (
         *("convert-elementwise-to-linalg", "linalg-generalize-named-ops", "linalg-fuse-elementwise-ops"),
-        *("protect-tensor-arguments", "sparsification-and-bufferization", "sparse-storage-specifier-to-llvm"),
+        *("protect-tensor-arguments", "sparsify-with-library"),
     )
-    return (_step(text, "sparse_tensor.", quiet=True) for text in passes)
+    return (
+        *(_step(text, "sparse_tensor.", quiet=True) for text in passes),
+        _step("separate-tensors-from-buffers", "bufferization.to_", quiet=True),
+        _step("sparsification-and-bufferization{sparse-emit-strategy=sparse-iterator}", "sparse_tensor.extract_iter"),
+        _step("sparsification-and-bufferization", "sparse_tensor."),
+        _step("sparse-storage-specifier-to-llvm", "sparse_tensor."),
+    )
 
 
 def bufferize() -> list[Step]:
@@ -109,6 +115,7 @@ def to_loops(options: Options) -> list[Step]:
         _step("convert-linalg-to-loops", "linalg."),
         _step("expand-realloc", "memref.realloc"),
         _step("lower-affine", "affine.vector_"),
+        _step("flatten-vector-ops", *_ONE_DIMENSIONAL, quiet=True),
         _step("lower-vector-scan", "vector.scan"),
         _step("lower-vector-multi-reduction", "vector.multi_reduction"),
         _step("lower-vector-mask", "vector.yield", quiet=True),
@@ -133,7 +140,7 @@ def to_llvm(options: Options) -> list[Step]:
         _step("convert-complex-to-standard", "complex.", quiet=True),
         _step("arith-expand", "arith.ceildiv", "arith.floordiv", "arith.scaling_"),
         _step("emulate-small-floats", "!small-float", quiet=True),
-        _step("math-expand-ops{ops=clampf}", "math.clampf"),
+        _step("expand-clampf", "math.clampf"),
         _step("convert-math-to-funcs", "math.ipowi", "math.fpowi"),
         _step("convert-math-to-calls", *_LIBM_ONLY),
         _step("async-func-to-async-runtime", "async.func", "async.call"),

@@ -1,7 +1,7 @@
 """Renaming symbols."""
 
 from collections.abc import Container
-from itertools import count
+from itertools import chain, count
 
 from mlir import ir
 
@@ -36,7 +36,7 @@ def merge(inner: ir.Operation, outer: ir.Operation, taken: dict[str, ir.Operatio
                 continue
             other.erase()
         elif other is not None:
-            rename(op, _fresh(name, taken, own))
+            rename(op, unused(name, taken, own))
             notes.append(note_at(op, f"@{name} is defined more than once; this one is now @{walk.symbol(op)}."))
         taken[walk.symbol(op)] = op
     for op in walk.children(walk.body(inner)):
@@ -52,5 +52,6 @@ def _same_signature(first: ir.Operation, second: ir.Operation) -> bool:
     return comparable and first.attributes["function_type"] == second.attributes["function_type"]
 
 
-def _fresh(name: str, *taken: Container[str]) -> str:
-    return next(f"{name}_{n}" for n in count(2) if not any(f"{name}_{n}" in names for names in taken))
+def unused(name: str, *taken: Container[str]) -> str:
+    candidates = chain([name], (f"{name}_{number}" for number in count(2)))
+    return next(each for each in candidates if not any(each in names for names in taken))

@@ -10,19 +10,23 @@ def scalar(of: ir.Type) -> ir.Type:
 
 
 def like(shaped: ir.Type, element: ir.Type) -> ir.Type:
-    """`element`, as a vector if `shaped` is one."""
+    """`element`, in the shape of `shaped` if that is a vector or a tensor."""
     if isinstance(shaped, ir.VectorType):
         return ir.VectorType.get(shaped.shape, element, scalable=shaped.scalable_dims)
-    return element
+    return ir.RankedTensorType.get(shaped.shape, element) if isinstance(shaped, ir.RankedTensorType) else element
 
 
 def integers(shaped: ir.Type, width: int) -> ir.Type:
     return like(shaped, ir.IntegerType.get_signless(width))
 
 
+def attribute(of: ir.Type, number: float) -> ir.Attribute:
+    return (ir.FloatAttr if isinstance(of, ir.FloatType) else ir.IntegerAttr).get(of, number)
+
+
 def splat(of: ir.Type, number: float) -> ir.Value:
     element = scalar(of)
-    value = (ir.FloatAttr if isinstance(element, ir.FloatType) else ir.IntegerAttr).get(element, number)
+    value = attribute(element, number)
     return arith.constant(of, ir.DenseElementsAttr.get_splat(of, value) if of != element else value)
 
 

@@ -7,7 +7,7 @@ from mlir import ir
 from mlir.dialects import func, memref, ml_program
 
 from ...ir import build, upstream, walk
-from ._values import is_tensor
+from ._values import attribute, is_tensor
 
 
 def run(module: ir.Operation) -> None:
@@ -35,6 +35,8 @@ def _attributes(op: ir.Operation) -> dict[str, ir.Attribute]:
 def _convert_global(op: ir.Operation) -> None:
     held = op.attributes["type"].value
     if is_tensor(held):
+        if "value" not in op.attributes and held.has_static_shape:  # Bufferization needs one.
+            op.attributes["value"] = ir.DenseElementsAttr.get_splat(held, attribute(held.element_type, 0))
         return
     initial = ir.UnitAttr.get()
     if "value" in op.attributes:

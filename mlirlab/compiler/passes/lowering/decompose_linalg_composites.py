@@ -53,7 +53,9 @@ def _pack(op: ir.OpView) -> ir.Value:
             plain[axis] = arith.addi(arith.muli(plain[axis], size), within)
         if padding is None or not inner:
             return tensor.extract(source, plain)
-        tests = [arith.cmpi("slt", plain[axis], tensor.dim(source, build.index(axis))) for axis, _ in inner]
+        tests = [
+            arith.cmpi(arith.CmpIPredicate.slt, plain[axis], tensor.dim(source, build.index(axis))) for axis, _ in inner
+        ]
         choice = scf.IfOp(functools.reduce(arith.andi, tests), [padding.type], has_else=True)
         with ir.InsertionPoint(choice.then_block):
             scf.yield_([tensor.extract(source, plain)])

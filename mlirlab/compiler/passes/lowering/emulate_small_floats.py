@@ -100,12 +100,16 @@ def _decode(value: ir.Value) -> ir.Value:
     scale = _power_of_two(arith.addi(binade, _number(bits, 1 - spec.bias - spec.fraction)))
     result = arith.mulf(arith.sitofp(scale.type, significand), scale)
     nan = _number(result, float("nan"))
-    result = arith.select(arith.cmpi("ugt", magnitude, _number(bits, spec.largest)), nan, result)
+    result = arith.select(arith.cmpi(arith.CmpIPredicate.ugt, magnitude, _number(bits, spec.largest)), nan, result)
     if spec.beyond == "infinity":
-        infinite = arith.cmpi("eq", magnitude, _number(bits, spec.largest + 1))
+        infinite = arith.cmpi(arith.CmpIPredicate.eq, magnitude, _number(bits, spec.largest + 1))
         result = arith.select(infinite, _number(result, float("inf")), result)
-    result = arith.select(arith.cmpi("uge", bits, sign), arith.negf(result), result)
-    return arith.select(arith.cmpi("eq", bits, sign), nan, result) if spec.beyond == "negative zero is nan" else result
+    result = arith.select(arith.cmpi(arith.CmpIPredicate.uge, bits, sign), arith.negf(result), result)
+    return (
+        arith.select(arith.cmpi(arith.CmpIPredicate.eq, bits, sign), nan, result)
+        if spec.beyond == "negative zero is nan"
+        else result
+    )
 
 
 def _encode(value: ir.Value, to: ir.Type) -> ir.Value:
@@ -121,11 +125,11 @@ def _encode(value: ir.Value, to: ir.Type) -> ir.Value:
     significand = arith.fptosi(bits.type, math.roundeven(arith.mulf(size, scale)))
     magnitude = arith.addi(arith.shli(binade, _number(bits, spec.fraction)), significand)
     magnitude = arith.minui(magnitude, _number(bits, spec.largest + (spec.beyond != "nothing")))
-    negative = arith.cmpi("slt", arith.bitcast(bits.type, value), zero)
+    negative = arith.cmpi(arith.CmpIPredicate.slt, arith.bitcast(bits.type, value), zero)
     if spec.beyond == "infinity":
         quiet_nan = _number(bits, spec.largest + 1 | 1 << spec.fraction - 1)
         magnitude = arith.select(math.isnan(value), quiet_nan, magnitude)
     elif spec.beyond == "negative zero is nan":
-        negative = arith.andi(negative, arith.cmpi("ne", magnitude, zero))
+        negative = arith.andi(negative, arith.cmpi(arith.CmpIPredicate.ne, magnitude, zero))
     result = arith.ori(magnitude, arith.select(negative, sign, zero))
     return arith.bitcast(to, arith.trunci(integers(to, width), result))

@@ -151,7 +151,7 @@ class _Freer:
                 self._frees.add(memref.DeallocOp(buffer).operation)
                 return
             first, second = (memref.extract_aligned_pointer_as_index(value) for value in (buffer, unless))
-            with ir.InsertionPoint(scf.IfOp(arith.cmpi("ne", first, second)).then_block):
+            with ir.InsertionPoint(scf.IfOp(arith.cmpi(arith.CmpIPredicate.ne, first, second)).then_block):
                 self._frees.add(memref.DeallocOp(buffer).operation)
                 scf.yield_([])
 

@@ -2,8 +2,8 @@
 
 from mlir import ir
 
-from ...ir import walk
-from ._values import is_tensor
+from ...ir import build, walk
+from ._values import is_tensor, uses
 
 
 def run(module: ir.Operation) -> None:
@@ -12,6 +12,16 @@ def run(module: ir.Operation) -> None:
         if walk.has_body(function) and walk.is_public(function) and any(map(is_tensor, types)):
             given = function.attributes["arg_attrs"] if "arg_attrs" in function.attributes else [()] * len(types)
             function.attributes["arg_attrs"] = ir.ArrayAttr.get(list(map(_protected, types, given)))
+            for argument in filter(lambda value: is_tensor(value.type), walk.body(function).arguments):
+                _drop_materializations(argument)
+
+
+def _drop_materializations(argument: ir.Value) -> None:
+    """Such an op only says where its value should be stored, and bufferization would refuse this place."""
+    for user, position in uses(argument):
+        into_argument = user.name == "bufferization.materialize_in_destination" and position == 1
+        if into_argument and user.operands[0].type == argument.type:
+            build.replace(user, user.operands[0])
 
 
 def _protected(of: ir.Type, attributes: ir.DictAttr) -> ir.DictAttr:

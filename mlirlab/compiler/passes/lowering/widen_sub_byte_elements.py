@@ -25,6 +25,10 @@ _ACCESSES: dict[str, tuple[int, int | None]] = {
 
 
 def run(module: ir.Operation) -> None:
+    # These are left only beside an op that cannot be lowered, and it is that op which the error should name.
+    for op in walk.named(module, "bufferization.to_buffer", "bufferization.to_tensor"):
+        with build.before(op):
+            build.replace(op, builtin.unrealized_conversion_cast([op.result.type], list(op.operands)))
     ops = walk.ops(module)
     for op in ops:
         if op.name in _ACCESSES and _widened(op.operands[_ACCESSES[op.name][0]].type):

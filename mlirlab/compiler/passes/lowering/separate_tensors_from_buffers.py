@@ -1,12 +1,26 @@
-"""Give each `bufferization.to_tensor` a buffer that nothing else changes, as bufferization requires."""
+"""Copy where a tensor becomes a buffer or a buffer a tensor, so that a write to the buffer never changes the tensor.
+
+Bufferization requires this of `to_tensor`, and canonicalization assumes it of `to_buffer`.
+"""
 
 from mlir import ir
 from mlir.dialects import memref
 
-from ...ir import build, walk
+from ...ir import buffers, build, walk
+from ._values import uses
 
 
 def run(module: ir.Operation) -> None:
+    for op in walk.named(module, "bufferization.to_buffer"):
+        ranked = isinstance(op.result.type, ir.MemRefType)
+        if ranked and "read_only" not in op.attributes and buffers.Access.WRITE in buffers.access(op.result):
+            op.attributes["read_only"] = ir.UnitAttr.get()
+            users = uses(op.result)
+            with ir.InsertionPoint.after(op), op.location:
+                copy = _copy(op.result)
+                copy = copy if copy.type == op.result.type else memref.cast(op.result.type, copy)
+            for user, position in users:
+                user.operands[position] = copy
     for op in walk.named(module, "bufferization.to_tensor"):
         if "restrict" in op.attributes:
             continue

@@ -1,0 +1,61 @@
+"""Rewrite the ops that upstream lowers only for one-dimensional vectors."""
+
+import math
+
+from mlir import ir
+from mlir.dialects import arith, memref, ub, vector
+
+from ...ir import build, walk
+
+
+def run(module: ir.Operation) -> None:
+    for op in walk.named(module, "vector.extract", "vector.insert"):
+        whole = op.operands[op.name == "vector.insert"]
+        if any(map(ir.ShapedType.is_dynamic_size, list(op.attributes["static_position"])[: whole.type.rank - 1])):
+            with build.before(op):
+                build.replace(op, _through_memory(op, whole))
+    for op in walk.ops(module, "vector.load", "vector.store", "math.is", "math.sincos"):
+        of = (op.result if op.name == "vector.load" else op.operands[0]).type
+        if isinstance(of, ir.VectorType) and of.rank > 1:
+            with build.before(op):
+                (_on_flat_vectors if op.name.startswith("math.") else _as_transfer)(op, of)
+
+
+def _through_memory(op: ir.Operation, whole: ir.Value) -> ir.Value:
+    """LLVM holds the outer dimensions in an array, which takes only constant indices."""
+    of, dynamic = whole.type, iter(op.opview.dynamic_position)
+    position = [
+        next(dynamic) if ir.ShapedType.is_dynamic_size(n) else build.index(n) for n in op.opview.static_position
+    ]
+    # A position that is out of bounds gives poison, and must not touch other memory.
+    position = [arith.minui(at, build.index(size - 1)) for at, size in zip(position, of.shape, strict=False)]
+    origin = [build.index(0)] * of.rank
+    start = position + origin[len(position) :]
+    slot = memref.alloca(ir.MemRefType.get(of.shape, of.element_type), [], [])
+    vector.store(whole, slot, origin)
+    access = vector if len(position) < of.rank else memref
+    if op.name == "vector.extract":
+        return vector.load(op.result.type, slot, start) if access is vector else memref.load(slot, start)
+    access.store(op.operands[0], slot, start)
+    return vector.load(of, slot, origin)
+
+
+def _on_flat_vectors(op: ir.Operation, of: ir.VectorType) -> None:
+    def flat(shaped: ir.VectorType) -> ir.VectorType:
+        return ir.VectorType.get([math.prod(of.shape)], shaped.element_type)
+
+    operand = vector.shape_cast(flat(of), op.operands[0])
+    results = ir.Operation.create(op.name, [flat(result.type) for result in op.results], [operand]).results
+    build.replace(op, *(vector.shape_cast(old.type, new) for old, new in zip(op.results, results, strict=True)))
+
+
+def _as_transfer(op: ir.Operation, of: ir.VectorType) -> None:
+    base, indices = op.opview.base, list(op.opview.indices)
+    if isinstance(base.type.element_type, ir.VectorType):
+        return
+    layout, in_bounds = ir.AffineMap.get_minor_identity(len(indices), of.rank), [True] * of.rank
+    if op.name == "vector.load":
+        build.replace(op, vector.transfer_read(of, base, indices, layout, ub.poison(of.element_type), in_bounds))
+    else:
+        vector.TransferWriteOp(None, op.operands[0], base, indices, layout, in_bounds)
+        op.erase()

@@ -1,0 +1,72 @@
+import platform
+
+import pytest
+
+import mlirlab
+
+
+def failure(body, arguments="%x: f32", **options):
+    text = f"func.func @f({arguments}) {{\n{body}\nreturn\n}}"
+    try:
+        return mlirlab.from_mlir(text, **options).stages[-1].error
+    except mlirlab.CompileError as error:
+        return error
+
+
+def test_an_unknown_dialect_steps_and_is_blamed():
+    body = '%m = memref.alloc() : memref<4xi1>\n"accel.use"(%m) : (memref<4xi1>) -> ()'
+    error = failure(body)
+    assert error.line == 3
+    assert "'accel.use' is left" in str(error)
+    assert "convert-func-to-llvm" in [stage.name for stage in error.stages]
+
+
+def test_an_unknown_op_on_tensors_is_blamed():
+    error = failure('%t = "accel.make"() : () -> tensor<4xi1>\n%u = arith.xori %t, %t : tensor<4xi1>')
+    assert (error.line, "'accel.make' is left" in str(error)) == (2, True)
+
+
+def test_the_pass_that_is_missing_is_named():
+    error = failure("%y = math.sqrt %x : f32", passes="convert-func-to-llvm,translate-to-llvm-ir")
+    assert error.line == 2
+    assert "'math.sqrt' is left. The pass 'convert-math-to-llvm' would remove it" in str(error)
+
+
+def test_no_pass_is_promised_where_none_works():
+    error = failure("memref.dma_wait %tag[%n], %n : memref<1xi32>", "%tag: memref<1xi32>, %n: index")
+    assert "'memref.dma_wait' is left. No pass" in str(error)
+
+
+def test_scalable_vectors():
+    error = failure(
+        "%v = vector.broadcast %x : f32 to vector<[4]xf32>\n%w = arith.addf %v, %v : vector<[4]xf32>\nvector.print %w : vector<[4]xf32>"
+    )
+    assert "Scalable vectors" in str(error)
+    assert error.line in (2, 3, 4)
+
+
+def test_foreign_intrinsics():
+    name = "llvm.aarch64.neon.frecpe" if platform.machine() == "x86_64" else "llvm.x86.sse.rcp.ps"
+    error = failure(f'%r = llvm.call_intrinsic "{name}"(%x) : (vector<4xf32>) -> vector<4xf32>', "%x: vector<4xf32>")
+    assert (error.line, f"'{name}' is an intrinsic of" in str(error)) == (2, True)
+
+
+def test_a_failed_translation_is_no_crash():
+    error = failure('llvm.call_intrinsic "llvm.no.such.thing"() : () -> ()')
+    assert (error.line, "could not find LLVM intrinsic" in str(error)) == (2, True)
+
+
+def test_ops_outside_a_function_are_lowered_too():
+    stages = mlirlab.from_mlir("%n = arith.constant 4 : index\nscf.for %i = %n to %n step %n {\n}", opt=0).stages
+    assert stages[-1].error is None
+    assert "@top_level" in stages["llvm"].text
+
+
+@pytest.mark.parametrize("opt", [0, 2])
+def test_a_small_kernel_passes_through_only_what_it_needs(opt):
+    text = "func.func @f(%x: i32) -> i32 {\n %y = arith.muli %x, %x : i32\n return %y : i32\n}"
+    stages = mlirlab.from_mlir(text, opt=opt).stages
+    assert [stage.name for stage in stages if stage.phase == "llvm"] == [
+        "convert-arith-to-llvm",
+        "convert-func-to-llvm",
+    ]
