@@ -68,6 +68,7 @@ _OPS = {
 SUCCESSORS_OF_STD = ("arith", "memref", "cf", "math", "func", "tensor")
 
 _SYNTAX = {
+    r"= *constant +[^@ ]": "A constant is now spelled arith.constant.",
     r'\bcmp[if] +"': "The predicate now has no quotes: arith.cmpi slt, %a, %b.",
     r", *offset *:.*strides *:": "A layout is now written strided<[4, 1], offset: 0>.",
     r"!llvm\.ptr<[a-z!]": "Pointers no longer have an element type: write !llvm.ptr.",

@@ -37,12 +37,14 @@ def test_no_pass_is_promised_where_none_works():
     assert "'memref.dma_wait' is left. No pass" in str(error)
 
 
+def test_an_old_op_in_generic_form():
+    assert "now spelled arith.addf" in str(failure('%r = "std.addf"(%x, %x) : (f32, f32) -> f32'))
+
+
 def test_scalable_vectors():
-    error = failure(
-        "%v = vector.broadcast %x : f32 to vector<[4]xf32>\n%w = arith.addf %v, %v : vector<[4]xf32>\nvector.print %w : vector<[4]xf32>"
-    )
+    error = failure("%v = vector.broadcast %x : f32 to vector<[4]xf32>\nvector.print %v : vector<[4]xf32>")
     assert "Scalable vectors" in str(error)
-    assert error.line in (2, 3, 4)
+    assert error.line in (2, 3)
 
 
 def test_foreign_intrinsics():

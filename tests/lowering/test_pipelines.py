@@ -39,7 +39,8 @@ func.func @dot(%a: tensor<8xf32, #sparse>, %b: tensor<8xf32>, %c: tensor<f32>) -
 KERNEL = """
 func.func @fill(%m: memref<8xf32>, %x: f32) {
   %c1 = arith.constant 1 : index
-  gpu.launch blocks(%i, %j, %k) in (%a = %c1, %b = %c1, %c = %c1) threads(%l, %n, %o) in (%d = %c1, %e = %c1, %f = %c1) {
+  gpu.launch blocks(%i, %j, %k) in (%a = %c1, %b = %c1, %c = %c1)
+      threads(%l, %n, %o) in (%d = %c1, %e = %c1, %f = %c1) {
     memref.store %x, %m[%l] : memref<8xf32>
     gpu.terminator
   }
@@ -53,7 +54,7 @@ func.func @fill(%m: memref<8xf32>, %x: f32) {
     [
         (LOOPS, ["--inline", "--canonicalize", "--cse"]),
         (LOOPS, ["-inline", "--affine-loop-tile=tile-sizes=4,8", "-lower-affine"]),
-        (LOOPS, ["--affine-loop-unroll=unroll-factor=4 unroll-num-reps=2"]),
+        (LOOPS, ["--affine-loop-unroll=unroll-factor=4 cleanup-unroll=true"]),
         (LOOPS, ["--pass-pipeline=builtin.module(func.func(affine-loop-tile{tile-size=4}, lower-affine), inline)"]),
         (LOOPS, ["--pass-pipeline", "builtin.module(any(lower-affine,convert-scf-to-cf))"]),
         (LOOPS, ["--pass-pipeline=builtin.module(func.func (affine-loop-tile {tile-sizes=2,4}))"]),

@@ -115,7 +115,6 @@ def test_brackets_that_do_not_nest_are_not_counted():
     [
         ("func @g() { }", "func.func"),
         ("%r = std.addf %x, %x : f32", "now spelled arith.addf"),
-        ('%r = "std.addf"(%x, %x) : (f32, f32) -> f32', "now spelled arith.addf"),
         ("%r = constant 1.0 : f32", "now spelled arith.constant"),
         ("%r = constant 1 : index", "now spelled arith.constant"),
         ("%r = alloc() : memref<4xf32>", "now spelled memref.alloc"),

@@ -3,7 +3,19 @@
 The format is described at https://mlir.llvm.org/docs/BytecodeFormat/.
 """
 
-_STRINGS, _DIALECTS, _RESOURCES = 0, 1, 5
+import re
+from collections.abc import Iterator
+
+_STRINGS, _DIALECTS, _ATTRIBUTES_AND_TYPES, _THEIR_SIZES, _RESOURCES = 0, 1, 2, 3, 5
+# The builtin dialect's codes for its types.
+_INTEGER, _VECTOR, _SCALABLE_VECTOR = 0, 19, 20
+_MEMREF, _MEMREF_IN_SPACE, _UNRANKED_MEMREF, _UNRANKED_MEMREF_IN_SPACE = 10, 11, 16, 17
+_TYPE_NAMES = {13: "!tensor", 14: "!tensor", 18: "!tensor", _VECTOR: "!vector", _SCALABLE_VECTOR: "!scalable"}
+_TYPE_NAMES |= dict.fromkeys((_UNRANKED_MEMREF, _UNRANKED_MEMREF_IN_SPACE), "!unranked-memref")
+# The lowest set bit of a varint's first byte gives its length.
+_VARINT = re.compile(
+    b"|".join(b"[%s].{%d}" % (re.escape(bytes(range(1 << n, 256, 2 << n))), n) for n in range(8)), re.DOTALL
+)
 
 
 class _Reader:
@@ -42,7 +54,7 @@ def has_resources(data: bytes) -> bool:
 
 
 def op_names(data: bytes) -> frozenset[str]:
-    """The names of the ops in the module, and `dialect.` for every dialect that it uses."""
+    """The names of the ops in the module, `dialect.` for every dialect that it uses, and its kinds of type."""
     sections = _sections(data)
     reader = _Reader(data, sections[_STRINGS].start)
     sizes = [reader.varint() for _ in range(reader.varint())]
@@ -63,4 +75,55 @@ def op_names(data: bytes) -> frozenset[str]:
     while reader.position < sections[_DIALECTS].stop:
         dialect = dialects[reader.varint()]
         names += [dialect + strings[reader.varint() >> 1] for _ in range(reader.varint())]
-    return frozenset(name.decode(errors="replace") for name in names)
+    kinds = _kinds_of_type(_builtin_types(data, sections, dialects.index(b"builtin.")))
+    return frozenset((*(name.decode(errors="replace") for name in names), *kinds))
+
+
+def _builtin_types(data: bytes, sections: dict[int, range], builtin: int) -> dict[int, bytes | str]:
+    """Each builtin type by its number: in the dialect's encoding, or as text if that has none for it."""
+    numbers = _VARINT.findall(data, sections[_THEIR_SIZES].start, sections[_THEIR_SIZES].stop)
+    attributes, position, index = _Reader(numbers[0]).varint(), 2, 0
+    entries = []
+    while position < len(numbers):  # Groups of one dialect: first the attributes, then the types.
+        dialect, count = (_Reader(number).varint() for number in numbers[position : position + 2])
+        position += 2 + count
+        for number in numbers[position - count + max(0, attributes - index) : position]:
+            entries.append((dialect, *divmod(_Reader(number).varint(), 2)))
+        index += count
+    start = sections[_ATTRIBUTES_AND_TYPES].stop - sum(size for _, size, _ in entries)
+    types: dict[int, bytes | str] = {}
+    for index, (dialect, size, encoded) in enumerate(entries):
+        if dialect == builtin:
+            types[index] = data[start : start + size] if encoded else data[start : start + size].decode("latin-1")
+        start += size
+    return types
+
+
+def _kinds_of_type(types: dict[int, bytes | str]) -> Iterator[str]:
+    """`!tensor`, `!vector`, `!scalable`, `!unranked-memref`, `!small-float` and `!sub-byte-memref`, where used."""
+    for entry in types.values():
+        if isinstance(entry, str):
+            if entry.startswith(("f4E", "f6E", "f8E")):
+                yield "!small-float"
+        elif entry[0] >> 1 in _TYPE_NAMES:
+            yield _TYPE_NAMES[entry[0] >> 1]
+        if isinstance(entry, bytes) and entry[0] >> 1 != _VECTOR and _holds_sub_bytes(entry, types):
+            yield "!sub-byte-memref"
+
+
+def _holds_sub_bytes(entry: bytes, types: dict[int, bytes | str]) -> bool:
+    reader = _Reader(entry)
+    code = reader.varint()
+    if code in (_MEMREF_IN_SPACE, _UNRANKED_MEMREF_IN_SPACE):
+        reader.varint()
+    if code in (_MEMREF, _MEMREF_IN_SPACE, _VECTOR):
+        for _ in range(reader.varint()):  # The shape.
+            reader.varint()
+    elif code not in (_UNRANKED_MEMREF, _UNRANKED_MEMREF_IN_SPACE):
+        return False
+    element = types.get(reader.varint(), "")
+    if isinstance(element, str):
+        return element.startswith(("f4E", "f6E"))
+    if element[0] >> 1 == _INTEGER:
+        return _Reader(element, 1).varint() >> 2 < 8  # The low bits are its signedness.
+    return _holds_sub_bytes(element, types)

@@ -20,13 +20,18 @@ def improved(message: str, line: str) -> str:
         advice = spelling.of_line(line)
         return f"{message}. {advice}" if advice else message
     name, known = unknown[1], _op_names()
-    heirs = (f"{dialect}.{name.removeprefix('std.')}" for dialect in spelling.SUCCESSORS_OF_STD)
-    if today := spelling.of_op(name) or next((heir for heir in heirs if heir in known), None):
+    if today := successor(name):
         return f"Unknown op '{name}'. It is now spelled {today}."
     dialect = name.partition(".")[0] + "."
     siblings = [each for each in known if each.startswith(dialect)]
     foreign = f" {_FOREIGN.format(name)}" if "." in name and not siblings else ""
     return f"Unknown op '{name}'.{nearest(name, siblings or known)}{foreign}"
+
+
+def successor(name: str) -> str | None:
+    """Today's name for an op of an older MLIR."""
+    heirs = (f"{dialect}.{name.removeprefix('std.')}" for dialect in spelling.SUCCESSORS_OF_STD)
+    return spelling.of_op(name) or next((heir for heir in heirs if heir in _op_names()), None)
 
 
 @functools.cache

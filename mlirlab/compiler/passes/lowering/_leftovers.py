@@ -6,7 +6,7 @@ from mlir import ir
 
 from ....errors import CompileError
 from ....options import Options
-from ...ir import upstream, walk
+from ...ir import hints, upstream, walk
 from ...ir.diagnostics import error_at
 from ...plans import lowering
 from ...steps import Step, own_passes
@@ -43,6 +43,8 @@ def _innocence(op: ir.Operation) -> tuple[bool, ...]:
 
 def _advice(module: ir.Operation, op: ir.Operation) -> str:
     if not op.context.is_registered_operation(op.name):
+        if today := hints.successor(op.name):
+            return f"It is now spelled {today}."
         return (
             f"The dialect '{op.name.partition('.')[0]}' is not part of MLIR, so only a pass of your own can lower it."
         )
