@@ -14,7 +14,7 @@ export class PassList {
     this.footer = h(".ml-pass-footer");
     this.element = h(".ml-passes", {}, this.list.element, this.footer);
     this.id = `ml-${Math.random().toString(36).slice(2)}`;
-    tooltip.watch(this.list.element, ".ml-pass", async (element) => {
+    tooltip.watch(this.list.element, ".ml-pass[aria-selected=false]", async (element) => {
       const row = place.rows[element.dataset.index];
       const description = (await place.answers.get("catalog")).passes?.[row.name]?.[0];
       return description && [h("b", {}, row.step), prose(description)];

@@ -3,7 +3,7 @@ import { clamp, fill, h, plural } from "./dom.js";
 import { highlight } from "./highlight.js";
 import { findValue } from "./values.js";
 
-const HOVER_MILLISECONDS = 300;
+const HOVER_MILLISECONDS = 400;
 
 export class Tooltip {
   constructor(host) {
@@ -11,7 +11,7 @@ export class Tooltip {
     this.element = h(".ml-tooltip", { role: "tooltip", hidden: true });
     host.append(this.element);
     host.addEventListener("scroll", () => this.hide(), true);
-    host.addEventListener("keydown", () => this.hide());
+    for (const name of ["keydown", "pointerdown"]) host.addEventListener(name, () => this.hide());
   }
 
   /** While the pointer rests on `selector` inside `area`, show what `explain(element)` promises. */

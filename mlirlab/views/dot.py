@@ -33,7 +33,9 @@ def boxes(graph: Graph, nodes: list[tuple[float, float]], labels: list[tuple[flo
         return {"width": f"{nodes[index][0] / 72:.4f}", "height": f"{nodes[index][1] / 72:.4f}"}
 
     def edge(index: int) -> Attributes:
-        attributes = {"id": str(index)}
+        each = graph.edges[index]
+        # Heavy edges are drawn straight, which keeps code that runs in order in one column.
+        attributes = {"id": str(index), "weight": "8" if each.head == each.tail + 1 else "1"}
         if size := labels[index]:
             table = f'<table fixedsize="true" width="{size[0]:.0f}" height="{size[1]:.0f}"><tr><td></td></tr></table>'
             attributes["label"] = f"<{table}>"

@@ -84,7 +84,7 @@ def _shown(node: Node, room: Room) -> list[Row]:
     """The rows that fit. An op's types are the first thing to go."""
     rows = node.rows
     if len(rows) > room.rows:
-        head, tail = room.rows - 4, 3
+        head, tail = room.rows - 3, 2
         rows = [*rows[:head], Row(f"⋮ {len(rows) - head - tail} more", -1), *rows[-tail:]]
 
     def fitted(text: str) -> str:

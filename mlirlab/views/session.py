@@ -23,7 +23,7 @@ Answer = dict[str, Any]
 
 # How long one answer may go on running passes, since the kernel hears nothing else meanwhile.
 _SLICE_SECONDS = 0.05
-_ROOM = drawing.Room(rows=14, columns=46)
+_ROOM = drawing.Room(rows=9, columns=44)
 _LINES_TO_DRAW_TOGETHER = 2500
 _EXPERIMENTS = 8
 
