@@ -12,8 +12,6 @@ MARK = "toy.func"
 """The attribute that makes a `func.func` a `toy.func`."""
 DECLARED_RESULT = "toy.result"
 """A function's result type as Toy spells it, where that is not the type of the value that it returns."""
-NO_FUSION = "no_loop_fusion"
-"""On a lowered function that has too many loop nests to fuse."""
 STRUCT = "!toy.struct<"
 
 PRESENT = (f"#{MARK}", *ON_TENSORS)

@@ -9,15 +9,12 @@ from mlir.dialects import affine, arith, memref
 from mlir.dialects import math as math_ops
 
 from ...compiler.ir import buffers, build, walk
-from ...compiler.ir.diagnostics import error_at, note_at
-from ...errors import Note
+from ...compiler.ir.diagnostics import error_at
 from .. import dialect, ops
 from ._loops import Axes, contraction, nest, reduction, trailing, view
 
 _STORED_CONSTANT = 64
 """A constant with more elements is a global: storing each would swamp the IR and slow every later pass."""
-_FUSED_NESTS = 100
-"""The time that upstream's loop fusion takes grows faster than the square of the number of nests."""
 
 _ELEMENTWISE: dict[str, Callable[..., ir.Value]] = {
     "toy.add": arith.addf,
@@ -32,14 +29,10 @@ _ELEMENTWISE: dict[str, Callable[..., ir.Value]] = {
 }
 
 
-def run(module: ir.Operation) -> list[Note]:
-    symbols, notes = ir.SymbolTable(module), []
+def run(module: ir.Operation) -> None:
+    symbols = ir.SymbolTable(module)
     for function in dialect.functions(module).values():
         _Lowering(function, symbols).run()
-        if (nests := sum(op.name == "affine.for" for op in walk.children(walk.body(function)))) > _FUSED_NESTS:
-            function.attributes[ops.NO_FUSION] = ir.UnitAttr.get()
-            notes.append(note_at(function, f"With {nests} loop nests, affine-loop-fusion would take too long to run."))
-    return notes
 
 
 def _buffer_type(value: ir.Value) -> ir.Type:
@@ -58,7 +51,6 @@ class _Lowering:
         # Each tensor's buffer; or if all its elements are one constant, that scalar.
         self._lowered: dict[ir.Value, ir.Value] = {}
         self._to_free: dict[ir.Value, None] = {}
-        self._written_by_loops: set[ir.Value] = set()
 
     def run(self) -> None:
         *body, end = dialect.statements(self._function)
@@ -136,17 +128,12 @@ class _Lowering:
     ) -> ir.Value:
         buffer = self._allocate(result)
         nest(buffer, body, [self._lowered[operand] for operand in operands], axes)
-        self._written_by_loops.add(buffer)
         return buffer
 
     def _reshape(self, result: ir.Value, operand: ir.Value) -> ir.Value:
         source = self._lowered[operand]
         if not buffers.is_memref(source) or not operand.type.shape:
             return self._compute(result, _same, [operand])
-        if source in self._written_by_loops:
-            # affine-loop-fusion does not see through views, so it could move those loops past a reader of this one.
-            source, original = self._allocate(operand), source
-            memref.copy(original, source)
         return view(source, result.type.shape)
 
     def _buffer(self, value: ir.Value) -> ir.Value:
