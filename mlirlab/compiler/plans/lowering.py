@@ -54,6 +54,7 @@ def front() -> list[Step]:
         _step("convert-shape-constraints", "shape.cstr_"),
         _step("canonicalize", "quant.", "shape.", "tosa."),
         _step("convert-shape-to-std", "shape.", quiet=True),
+        _step("convert-tensor-casts-to-linalg", "tensor.bitcast", "builtin.unrealized_conversion_cast", quiet=True),
         _step("decompose-linalg-composites", *_COMPOSITES),
         *_sparse(),
     )

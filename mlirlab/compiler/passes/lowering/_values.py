@@ -1,7 +1,7 @@
 """Types and constants for code that treats a scalar and a vector of them alike."""
 
 from mlir import ir
-from mlir.dialects import arith
+from mlir.dialects import arith, builtin
 
 
 def scalar(of: ir.Type) -> ir.Type:
@@ -28,6 +28,16 @@ def splat(of: ir.Type, number: float) -> ir.Value:
     element = scalar(of)
     value = attribute(element, number)
     return arith.constant(of, ir.DenseElementsAttr.get_splat(of, value) if of != element else value)
+
+
+def reinterpret(value: ir.Value, to: ir.Type) -> ir.Value:
+    """The same bits as another type. `arith` takes only signless integers, and LLVM knows no others."""
+    bits = integers(to, scalar(to).width)
+    for target in (bits, to) if value.type != to else ():
+        if value.type != target:
+            floats = any(isinstance(scalar(each), ir.FloatType) for each in (value.type, target))
+            value = arith.bitcast(target, value) if floats else builtin.unrealized_conversion_cast([target], [value])
+    return value
 
 
 def is_tensor(of: ir.Type) -> bool:

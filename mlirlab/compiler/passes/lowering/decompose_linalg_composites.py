@@ -1,13 +1,13 @@
 """Rewrite softmax, pack, unpack and the Winograd transforms as simpler linalg ops."""
 
 import functools
-from collections.abc import Callable
 
 from mlir import ir
 from mlir.dialects import arith, bufferization, linalg, scf, tensor
 
 from ...ir import buffers, build, walk
 from . import _patterns
+from ._tensors import empty_like, tabulate
 
 
 def run(module: ir.Operation) -> None:
@@ -30,8 +30,7 @@ def _softmax_on_tensors(op: ir.Operation) -> None:
     source, target = op.operands
     of = ir.RankedTensorType.get(source.type.shape, source.type.element_type)
     value = bufferization.to_tensor(of, source, restrict=True)
-    sizes = [tensor.dim(value, build.index(axis)) if of.is_dynamic_dim(axis) else n for axis, n in enumerate(of.shape)]
-    result = linalg.SoftmaxOp([of], value, tensor.empty(sizes, of.element_type), op.attributes["dimension"])
+    result = linalg.SoftmaxOp([of], value, empty_like(value, of.element_type), op.attributes["dimension"])
     bufferization.MaterializeInDestinationOp(None, result.results[0], target, writable=True)
     op.erase()
 
@@ -63,7 +62,7 @@ def _pack(op: ir.OpView) -> ir.Value:
             scf.yield_([padding])
         return choice.result
 
-    return _tabulate(op.dest, element)
+    return tabulate(op.dest, element)
 
 
 def _unpack(op: ir.OpView) -> ir.Value:
@@ -74,13 +73,4 @@ def _unpack(op: ir.OpView) -> ir.Value:
         tiles = [arith.divui(plain[axis], sizes[axis]) if axis in sizes else plain[axis] for axis in outer]
         return tensor.extract(op.source, [*tiles, *(arith.remui(plain[axis], size) for axis, size in inner)])
 
-    return _tabulate(op.dest, element)
-
-
-def _tabulate(target: ir.Value, element: Callable[[list[ir.Value]], ir.Value]) -> ir.Value:
-    """A tensor shaped like `target`, each element computed from its indices."""
-    rank = target.type.rank
-    generic = linalg.GenericOp([target.type], [], [target], [ir.AffineMap.get_identity(rank)], ["parallel"] * rank)
-    with ir.InsertionPoint(generic.regions[0].blocks.append(target.type.element_type)):
-        linalg.YieldOp([element([linalg.index(axis) for axis in range(rank)])])
-    return generic.results[0]
+    return tabulate(op.dest, element)

@@ -9,7 +9,11 @@ from mlir import ir
 from ...ir import upstream, walk
 from . import _marks
 
-_SEPARATE = "separate-part"
+_SEPARATE, _APPLIED = "separate-part", "schedule-applied"
+
+
+def has_run(module: ir.Operation) -> bool:
+    return _marks.has(module, _APPLIED)
 
 
 def mark_as_separate(part: ir.Operation) -> None:
@@ -35,4 +39,4 @@ def run(
     parts = [op for op in walk.children(walk.body(module)) if _marks.has(op, _SEPARATE)]
     for root in parts or [module]:
         upstream.run(root, f"transform-interpreter{{{chosen}}}")
-    _marks.add(module, "schedule-applied")
+    _marks.add(module, _APPLIED)

@@ -4,7 +4,7 @@ from mlir import ir
 from mlir.dialects import arith, builtin
 
 from ...ir import build, upstream, walk
-from ._values import integers, scalar, uses
+from ._values import integers, reinterpret, scalar, uses
 
 # For each op that accesses memory: where its memref is, and where the operand of element type is, if it has one.
 _ACCESSES: dict[str, tuple[int, int | None]] = {
@@ -95,20 +95,12 @@ def _widen_access(op: ir.Operation) -> None:
             owner.operands[number] = truncated
 
 
-def _reinterpret(value: ir.Value, to: ir.Type) -> ir.Value:
-    if value.type == to:
-        return value
-    if isinstance(scalar(to), ir.FloatType) or isinstance(scalar(value.type), ir.FloatType):
-        return arith.bitcast(to, value)
-    return builtin.unrealized_conversion_cast([to], [value])
-
-
 def _extend(value: ir.Value) -> ir.Value:
     element = scalar(value.type)
     signed = isinstance(element, ir.IntegerType) and element.width > 1 and not element.is_unsigned
-    bits = _reinterpret(value, integers(value.type, element.width))
+    bits = reinterpret(value, integers(value.type, element.width))
     return (arith.extsi if signed else arith.extui)(integers(value.type, 8), bits)
 
 
 def _truncate(value: ir.Value, narrow: ir.Type) -> ir.Value:
-    return _reinterpret(arith.trunci(integers(narrow, scalar(narrow).width), value), narrow)
+    return reinterpret(arith.trunci(integers(narrow, scalar(narrow).width), value), narrow)

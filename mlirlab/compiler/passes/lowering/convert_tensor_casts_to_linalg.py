@@ -1,0 +1,23 @@
+"""Reinterpret the elements of a tensor one by one, since bufferization cannot see through such a cast."""
+
+from mlir import ir
+from mlir.dialects import tensor
+
+from ...ir import build, walk
+from . import _tensors
+from ._values import reinterpret
+
+
+def run(module: ir.Operation) -> None:
+    for op in walk.named(module, "tensor.bitcast", "builtin.unrealized_conversion_cast"):
+        types = [value.type for value in (*op.operands, *op.results)]
+        if len(types) == 2 and all(isinstance(each, ir.RankedTensorType) for each in types):
+            elements = [each.element_type for each in types]
+            numeric = all(isinstance(each, ir.IntegerType | ir.FloatType) for each in elements)
+            if numeric and elements[0].width == elements[1].width and types[0].shape == types[1].shape:
+                with build.before(op):
+                    build.replace(op, _cast(op.operands[0], elements[1]))
+
+
+def _cast(source: ir.Value, to: ir.Type) -> ir.Value:
+    return _tensors.tabulate(_tensors.empty_like(source, to), lambda at: reinterpret(tensor.extract(source, at), to))
