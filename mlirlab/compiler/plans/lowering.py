@@ -16,7 +16,6 @@ _BUFFERIZATION = (
 _CONTRACTIONS = {None: "outerproduct", "matmul": "llvmintr"}
 _COMPOSITES = ("linalg.softmax", "linalg.pack", "linalg.unpack", "linalg.winograd_")
 _LIBM_ONLY = ("math.acosh", "math.asinh", "math.atanh", "math.cbrt", "math.erf", "math.expm1", "math.log1p")
-_ONE_DIMENSIONAL = ("vector.load", "vector.store", "vector.extract", "vector.insert", "math.is", "math.sincos")
 _VIEWS = ("memref.subview", "memref.expand_shape", "memref.collapse_shape", "memref.extract_strided_metadata")
 _LIBRARY_NAMES = tuple(f"#{name}" for name in sorted(_reserved.NAMES))
 
@@ -45,7 +44,6 @@ def front() -> list[Step]:
     return whole_module() + _phase(
         "prepare",
         _step("serialize-openmp", "omp."),
-        _step("convert-openacc-to-scf", "acc.", quiet=True),
         *_tosa(),
         _step("lower-quant-ops", "quant.qcast", "quant.dcast"),
         _step("strip-func-quant-types", "quant.", quiet=True),
@@ -54,7 +52,7 @@ def front() -> list[Step]:
         _step("convert-shape-constraints", "shape.cstr_"),
         _step("canonicalize", "quant.", "shape.", "tosa."),
         _step("convert-shape-to-std", "shape.", quiet=True),
-        _step("convert-tensor-casts-to-linalg", "tensor.bitcast", "builtin.unrealized_conversion_cast", quiet=True),
+        _step("normalize-mapped-allocations", "affine.store", quiet=True),
         _step("decompose-linalg-composites", *_COMPOSITES),
         *_sparse(),
     )
@@ -93,6 +91,7 @@ def bufferize() -> list[Step]:
     """From tensors to buffers."""
     return _phase(
         "linalg",
+        _step("legalize-tensor-ops", "!tensor", quiet=True),
         _step("convert-elementwise-to-linalg", "!tensor", quiet=True),
         _step("protect-tensor-arguments", "!tensor", quiet=True),
         _step(f"one-shot-bufferize{{{_BUFFERIZATION}}}", "!tensor", quiet=True),
@@ -116,11 +115,10 @@ def to_loops(options: Options) -> list[Step]:
         _step("convert-linalg-to-loops", "linalg."),
         _step("expand-realloc", "memref.realloc"),
         _step("lower-affine", "affine.vector_"),
-        _step("flatten-vector-ops", *_ONE_DIMENSIONAL, quiet=True),
+        _step("legalize-vector-ops", "!vector", quiet=True),
         _step("lower-vector-scan", "vector.scan"),
         _step("lower-vector-multi-reduction", "vector.multi_reduction"),
         _step("lower-vector-mask", "vector.yield", quiet=True),
-        _step("lower-vector-transfer-permutations", "vector.transfer_", quiet=True),
         _step("convert-vector-to-scf{full-unroll}", "vector.transfer_", "vector.print", quiet=True),
         _step("memref-expand", "memref.reshape", quiet=True),
         _step("expand-strided-metadata", *_VIEWS),
@@ -160,6 +158,6 @@ def to_llvm(options: Options) -> list[Step]:
         _step("convert-func-to-llvm", "func."),
         _step("convert-cf-to-llvm", "cf."),
         _step("convert-ub-to-llvm", "ub."),
-        _step("convert-to-llvm", "ptr.", "x86vector.", "amx.", "vector.", quiet=True),
+        _step("convert-to-llvm", "x86vector.", "amx.", "vector.", quiet=True),
         _step("reconcile-unrealized-casts", "builtin.unrealized_conversion_cast"),
     )

@@ -11,7 +11,7 @@ from ...ir.diagnostics import error_at
 from ...plans import lowering
 from ...steps import Step, own_passes
 
-_TRANSLATABLE = ("llvm.", "omp.")
+_TRANSLATABLE = ("llvm.", "omp.", "ptr.")
 # What a conversion leaves around the op that it could not convert.
 _GLUE = ("builtin.unrealized_conversion_cast", "bufferization.to_tensor", "bufferization.to_buffer")
 _CONTAINERS = ("func.func", "builtin.module", "gpu.module")

@@ -10,13 +10,14 @@ from ...ir import build, walk
 from ._values import scalar
 
 _OPS = ("math.acosh", "math.asinh", "math.atanh", "math.cbrt", "math.erf", "math.erfc", "math.expm1", "math.log1p")
+_FLOATS = (ir.F16Type, ir.BF16Type, ir.F32Type, ir.F64Type)
 
 
 def run(module: ir.Operation) -> None:
     symbols = walk.symbols(module)
     for op in walk.named(module, *_OPS):
         of = op.result.type
-        if any(outer.name == "gpu.module" for outer in walk.ancestors(op)) or scalar(of).width > 64:
+        if any(outer.name == "gpu.module" for outer in walk.ancestors(op)) or not isinstance(scalar(of), _FLOATS):
             continue
         wide = scalar(of) if scalar(of).width == 64 else ir.F32Type.get()
         name = op.name.removeprefix("math.") + ("" if wide.width == 64 else "f")

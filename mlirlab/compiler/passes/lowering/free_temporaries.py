@@ -77,7 +77,8 @@ class _Freer:
     def _owned_results(self, op: ir.Operation) -> Iterator[tuple[ir.Value, ir.Value | None]]:
         """The buffers that `op` gives its block, each with the one buffer that it might be instead of a new one."""
         if op.name in _ALLOCATIONS:
-            yield op.result, None
+            if op.result.type.memory_space is None:  # Upstream cannot lower the others' frees.
+                yield op.result, None
         elif op.name == "func.call":
             function = self._symbols.get(op.attributes["callee"].value)
             yield from (

@@ -28,11 +28,4 @@ module attributes {transform.with_named_sequence} {
     } : !transform.any_op
     transform.yield
   }
-
-  transform.named_sequence @transfers(%root: !transform.any_op {transform.readonly}) {
-    transform.apply_patterns to %root {
-      transform.apply_patterns.vector.transfer_permutation_patterns
-    } : !transform.any_op
-    transform.yield
-  }
 }

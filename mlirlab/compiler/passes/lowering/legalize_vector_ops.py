@@ -1,4 +1,4 @@
-"""Rewrite the ops that upstream lowers only for one-dimensional vectors."""
+"""Rewrite the ops that upstream lowers only on vectors of one dimension, or of one element type."""
 
 import math
 
@@ -6,6 +6,12 @@ from mlir import ir
 from mlir.dialects import arith, memref, ub, vector
 
 from ...ir import build, walk
+from ._values import like, scalar
+
+_ELEMENTWISE = (
+    *("math.is", "math.sincos", "math.ctlz", "math.cttz", "math.absi"),
+    *("arith.addui_extended", "arith.mulsi_extended", "arith.mului_extended"),
+)
 
 
 def run(module: ir.Operation) -> None:
@@ -14,11 +20,22 @@ def run(module: ir.Operation) -> None:
         if any(map(ir.ShapedType.is_dynamic_size, list(op.attributes["static_position"])[: whole.type.rank - 1])):
             with build.before(op):
                 build.replace(op, _through_memory(op, whole))
-    for op in walk.ops(module, "vector.load", "vector.store", "math.is", "math.sincos"):
+    for op in walk.ops(module, "vector.load", "vector.store", *_ELEMENTWISE):
         of = (op.result if op.name == "vector.load" else op.operands[0]).type
         if isinstance(of, ir.VectorType) and of.rank > 1:
             with build.before(op):
-                (_on_flat_vectors if op.name.startswith("math.") else _as_transfer)(op, of)
+                (_as_transfer if op.name.startswith("vector.") else _on_flat_vectors)(op, of)
+    for op in walk.named(module, "vector.contract"):
+        _promote_factors(op)
+
+
+def _promote_factors(op: ir.Operation) -> None:
+    wide = scalar(op.result.type)
+    extend = arith.extf if isinstance(wide, ir.FloatType) else arith.extsi
+    for number in (0, 1):
+        if scalar((factor := op.operands[number]).type) != wide:
+            with build.before(op.parent if op.parent.name == "vector.mask" else op):
+                op.operands[number] = extend(like(factor.type, wide), factor)
 
 
 def _through_memory(op: ir.Operation, whole: ir.Value) -> ir.Value:
@@ -44,8 +61,8 @@ def _on_flat_vectors(op: ir.Operation, of: ir.VectorType) -> None:
     def flat(shaped: ir.VectorType) -> ir.VectorType:
         return ir.VectorType.get([math.prod(of.shape)], shaped.element_type)
 
-    operand = vector.shape_cast(flat(of), op.operands[0])
-    results = ir.Operation.create(op.name, [flat(result.type) for result in op.results], [operand]).results
+    operands = [vector.shape_cast(flat(of), operand) for operand in op.operands]
+    results = ir.Operation.create(op.name, [flat(result.type) for result in op.results], operands).results
     build.replace(op, *(vector.shape_cast(old.type, new) for old, new in zip(op.results, results, strict=True)))
 
 

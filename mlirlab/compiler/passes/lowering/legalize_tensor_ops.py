@@ -1,14 +1,20 @@
-"""Reinterpret the elements of a tensor one by one, since bufferization cannot see through such a cast."""
+"""Rewrite the ops on tensors that bufferization does not know: affine loops, poison, and casts of the elements."""
 
 from mlir import ir
 from mlir.dialects import tensor
 
-from ...ir import build, walk
+from ...ir import build, upstream, walk
 from . import _tensors
-from ._values import reinterpret
+from ._values import is_tensor, reinterpret
 
 
 def run(module: ir.Operation) -> None:
+    if any(is_tensor(result.type) for op in walk.named(module, "affine.for", "affine.if") for result in op.results):
+        upstream.run(module, "lower-affine")
+    for op in walk.named(module, "ub.poison"):
+        if is_tensor(of := op.result.type) and of.has_static_shape:
+            with build.before(op):
+                build.replace(op, tensor.empty(of.shape, of.element_type))
     for op in walk.named(module, "tensor.bitcast", "builtin.unrealized_conversion_cast"):
         types = [value.type for value in (*op.operands, *op.results)]
         if len(types) == 2 and all(isinstance(each, ir.RankedTensorType) for each in types):
