@@ -1,7 +1,7 @@
 // A graph that pans and zooms, whose nodes lead to their text.
 import { button, clamp, fill, h, iconButton, isNew } from "./dom.js";
 
-const SMALLEST_FIT = 0.62;
+const SMALLEST_FIT = 0.72;
 const OFFERED_FUNCTIONS = 60;
 
 export class GraphPane {
@@ -37,6 +37,7 @@ export class GraphPane {
       this.natural = this.svg && ["width", "height"].map((name) => Number(this.svg.getAttribute(name)));
       this.canvas.hidden = this.zoomer.hidden = !this.svg;
       this.resize();
+      if (this.svg) this.centre(this.nodes()[0]);
     }
     if (isNew(this, "message", answer, functions)) this.explain(answer, functions, part);
     if (isNew(this, "marks", lit, selected) || isOther) this.mark(lit, selected);
@@ -78,7 +79,13 @@ export class GraphPane {
   reveal(node) {
     const [box, view] = [node, this.canvas].map((each) => each.getBoundingClientRect());
     if (box.top < view.top || box.bottom > view.bottom) this.canvas.scrollTop += box.top - view.top - 40;
-    if (box.left < view.left || box.right > view.right) this.canvas.scrollLeft += box.left - view.left - 16;
+    if (box.left < view.left || box.right > view.right) this.centre(node);
+  }
+
+  centre(node = this.svg) {
+    if (this.natural[0] * this.scale <= this.room?.width) return;
+    const [box, view] = [node, this.canvas].map((each) => each.getBoundingClientRect());
+    this.canvas.scrollLeft += box.left - view.left - Math.max(8, (view.width - box.width) / 2);
   }
 
   /** Unless the user has zoomed, a graph is as wide as the pane, but never too small to read. */

@@ -9,7 +9,7 @@ export function diffRows(changes, [first, last], lineCount, split, opened) {
   const unchanged = (end, shift, isLast) => {
     const from = position + (rows.length ? CONTEXT_LINES : 0);
     const to = end - (isLast ? 0 : CONTEXT_LINES);
-    const folded = to - from > 2 && !opened.has(from);
+    const folded = to - from > 2 && !(isLast && !rows.length) && !opened.has(from);
     for (let now = position; now < end; now++) {
       if (folded && now === from) {
         rows.push({ from, to });

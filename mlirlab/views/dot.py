@@ -1,5 +1,6 @@
 """A graph as DOT: with its text for people, or as empty boxes for Graphviz to place."""
 
+from collections import Counter
 from collections.abc import Callable
 
 import graphviz
@@ -28,6 +29,7 @@ def _literal(text: str) -> str:
 
 def boxes(graph: Graph, nodes: list[tuple[float, float]], labels: list[tuple[float, float] | None]) -> str:
     """The graph with these sizes in place of text, so that its layout does not depend on the fonts installed."""
+    joining = Counter(edge.head for edge in graph.edges if edge.kind == "forward")
 
     def node(index: int) -> Attributes:
         return {"width": f"{nodes[index][0] / 72:.4f}", "height": f"{nodes[index][1] / 72:.4f}"}
@@ -35,7 +37,8 @@ def boxes(graph: Graph, nodes: list[tuple[float, float]], labels: list[tuple[flo
     def edge(index: int) -> Attributes:
         each = graph.edges[index]
         # Heavy edges are drawn straight, which keeps code that runs in order in one column.
-        attributes = {"id": str(index), "weight": "8" if each.head == each.tail + 1 else "1"}
+        in_order = each.head == each.tail + 1 and each.label != "then" and joining[each.head] < 2
+        attributes = {"id": str(index), "weight": "8" if in_order else "1"}
         if size := labels[index]:
             table = f'<table fixedsize="true" width="{size[0]:.0f}" height="{size[1]:.0f}"><tr><td></td></tr></table>'
             attributes["label"] = f"<{table}>"

@@ -51,7 +51,7 @@ class _Control:
     def add(self, node: Node, exits: Exits) -> int:
         index = self.graph.add(node)
         self.graph.edges += [Edge(tail, index, label) for tail, label in exits]
-        if exits and all(tail != index - 1 for tail, _ in exits):
+        if any(label in ("done", "false") for _, label in exits):
             self.graph.edges.append(Edge(index - 1, index, kind="hidden"))  # What follows a loop goes below it.
         return index
 
