@@ -54,7 +54,7 @@ def _advice(module: ir.Operation, op: ir.Operation) -> str:
         if op.name.startswith(step.when) and step.name not in own_passes() and _removes(module, step, op.name):
             return f"The pass '{step.name}' would remove it."
     types = ", ".join(dict.fromkeys(str(value.type) for value in (*op.operands, *op.results)))
-    return f"No pass of MLIR lowers it{f' with the types {types}' if types else ''}."
+    return f"No pass of MLIR lowers it to LLVM{f' with the types {types}' if types else ''}."
 
 
 def _removes(module: ir.Operation, step: Step, name: str) -> bool:

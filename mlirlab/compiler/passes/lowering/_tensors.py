@@ -19,5 +19,5 @@ def tabulate(target: ir.Value, element: Callable[[list[ir.Value]], ir.Value]) ->
     rank = target.type.rank
     generic = linalg.GenericOp([target.type], [], [target], [ir.AffineMap.get_identity(rank)], ["parallel"] * rank)
     with ir.InsertionPoint(generic.regions[0].blocks.append(target.type.element_type)):
-        linalg.YieldOp([element([linalg.index(axis) for axis in range(rank)])])
+        linalg.YieldOp([element([linalg.IndexOp(axis).result for axis in range(rank)])])
     return generic.results[0]
