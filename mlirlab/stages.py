@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,6 +31,8 @@ class Stage:
     outcome: Outcome
     previous: Stage | None = None
     error: CompileError | None = None
+    origin: Stage | None = None
+    """For the input of a module that carries on from a stage, that stage."""
 
     @property
     def name(self) -> str:
@@ -99,7 +102,7 @@ class Stage:
         stage: Stage | None = self
         while stage:
             yield stage
-            stage = stage.previous
+            stage = stage.previous or stage.origin
 
     def compile(self) -> Module:
         """A module that carries on from this stage."""
@@ -120,6 +123,7 @@ class Stages(Sequence[Stage]):
     def __init__(self, start: Sequence[Stage], steps: Iterable[Step] = ()) -> None:
         self.ready = list(start)
         """The stages so far."""
+        self._first = len(self.ready)
         self._steps = deque(steps)
         self._lock = threading.Lock()
 
@@ -155,6 +159,13 @@ class Stages(Sequence[Stage]):
         if stage.error:
             raise stage.error.with_traceback(None)
         return stage
+
+    def reach(self, name: str) -> Stage:
+        """The stage of the step `name`, or the error that prevented it. No later step runs."""
+        for stage in itertools.islice(self, self._first, None):
+            if stage.name == name and not stage.error:
+                return stage
+        return self.last()
 
     def __iter__(self) -> Iterator[Stage]:
         index = 0

@@ -48,6 +48,7 @@ class _Worker:
             return ""
         printed = os.pread(self._output.fileno(), limits.PRINTED_BYTES, 0)
         self._output.truncate(0)
+        self._output.seek(0)
         return printed.decode(errors="replace")
 
     def close(self) -> None:

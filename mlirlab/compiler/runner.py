@@ -1,7 +1,10 @@
 """The one pipeline runner: it has the worker apply a step, and remembers recent outcomes."""
 
 import dataclasses
+import hashlib
+import pickle
 import sys
+from typing import Any
 
 from ..cache import Cache
 from ..source import Source
@@ -10,6 +13,7 @@ from .snapshot import Outcome, Snapshot
 from .steps import Step
 
 _outcomes: Cache[Outcome] = Cache(400, 100 * 2**20, lambda outcome: outcome.size)
+_answers: Cache[Any] = Cache(100, 64 * 2**20, lambda answer: len(getattr(answer, "code", b"")))
 _texts: Cache[str] = Cache(200, 32 * 2**20, len)
 
 
@@ -25,7 +29,7 @@ def run(step: Step, before: Outcome) -> Outcome | None:
     if (step.when and not snapshot.has(*step.when)) or snapshot.has(*step.unless):
         return None
     # A user's Python pass may depend on anything, so it always runs.
-    key = (before, step.text, step.anchor)
+    key = (snapshot.digest, before.listing, step.text, step.anchor)
     outcome = _apply(step, before) if step.function else _outcomes.get(key, lambda: _apply(step, before))
     sys.stdout.write(outcome.printed)
     if step.quiet and outcome.snapshot == snapshot and not (outcome.listing or outcome.notes):
@@ -39,6 +43,18 @@ def _apply(step: Step, before: Outcome) -> Outcome:
     snapshot = before.snapshot if outcome.snapshot == before.snapshot else outcome.snapshot
     result: Outcome = dataclasses.replace(outcome, snapshot=snapshot, printed=printed)
     return result
+
+
+def ask(function: str, *arguments: object, doing: str = "the compiler") -> Any:
+    """Like `client.call`, for a function whose answer depends on its arguments alone."""
+    key = hashlib.sha256(pickle.dumps((function, *map(_identity, arguments)))).digest()
+    return _answers.get(key, lambda: client.call(function, *arguments, doing=doing))
+
+
+def _identity(argument: object) -> object:
+    if isinstance(argument, Outcome):
+        return argument.snapshot.digest, argument.listing
+    return argument.digest if isinstance(argument, Snapshot) else argument
 
 
 def text_of(snapshot: Snapshot) -> str:

@@ -47,7 +47,7 @@ def own_passes() -> dict[str, str]:
     return {p.stem.replace("_", "-"): ".".join(p.relative_to(_PACKAGE.parent).with_suffix("").parts) for p in paths}
 
 
-def split(text: str, separators: str) -> list[str]:
+def split(text: str, separators: str, opening: str = "({[", closing: str = "]})") -> list[str]:
     """The non-empty parts of `text` between separators that are outside brackets and quotes."""
     parts, start, depth, quote = [], 0, 0, ""
     for index, character in enumerate(text):
@@ -55,8 +55,8 @@ def split(text: str, separators: str) -> list[str]:
             quote = "" if character == quote else quote
         elif character in "\"'":
             quote = character
-        elif character in "({[)}]":
-            depth += 1 if character in "({[" else -1
+        elif character in opening + closing:
+            depth += 1 if character in opening else -1
         elif character in separators and depth == 0:
             parts.append(text[start:index])
             start = index + 1

@@ -36,3 +36,10 @@ def optimize(module: llvm.ModuleRef, machine: llvm.TargetMachine, level: int) ->
     tuning.loop_vectorization = tuning.slp_vectorization = level >= 2
     builder = llvm.create_pass_builder(machine, tuning)
     builder.getModulePassManager().run(module, builder)
+
+
+def assemble(text: str) -> bytes:
+    """Object code for LLVM IR of the runtime's own."""
+    target = target_machine("", 1)
+    code: bytes = target.emit_object(parse(text, target))
+    return code

@@ -43,6 +43,12 @@ def run_step(module: ir.Operation, step: Step) -> None:
         run_step(module, step)
 
 
+def anchored(step: Step) -> Step:
+    """The step under the ops that it needs around it, as far as they are known."""
+    step = _under(step, "func.func") if step.name in _on_functions and not step.anchor else step
+    return dataclasses.replace(step, anchor=next(_flatten(str(_manager(step)))).anchor)
+
+
 def run(module: ir.Operation, *passes: str) -> None:
     """Run upstream passes as part of one of ours."""
     for text in passes:

@@ -8,23 +8,31 @@ from collections.abc import Sequence
 from ...options import Options
 from ..snapshot import Snapshot
 from ..steps import Step
-from . import affine, lowering, native, optimise, toy
+from . import affine, checks, lowering, native, optimise, toy
 
 
-def automatic(
+def automatic(options: Options, start: Snapshot) -> list[Step]:
+    """The steps from `start` to assembly, for the program as written."""
+    return [] if toy.is_generic(start) else _plan(options, start)
+
+
+def for_call(options: Options, start: Snapshot, entry: Sequence[Step], linking: Step) -> list[Step]:
+    """The same with what a call adds. `entry` picks and specialises the function."""
+    whole = lowering.whole_module()
+    steps = _plan(options, start, checks.steps(options), [Step("make-executable-abi", "abi")], [linking])
+    return [*whole, *entry, *steps[len(whole) :]]
+
+
+def _plan(
     options: Options,
     start: Snapshot,
-    *,
-    checks: Sequence[Step] = (),
+    checking: Sequence[Step] = (),
     abi: Sequence[Step] = (),
     linking: Sequence[Step] = (),
 ) -> list[Step]:
-    """The steps from `start` to assembly. The keywords are what a call adds to the program as written."""
-    if toy.is_generic(start):
-        return []
     return [
         *lowering.front(),
-        *checks,
+        *checking,
         *toy.steps(options),
         *affine.steps(options, start),
         *optimise.on_tensors(options),
@@ -32,6 +40,7 @@ def automatic(
         *abi,
         *lowering.deallocate(),
         *optimise.on_buffers(options),
+        *toy.printing(),
         *lowering.to_loops(options),
         *lowering.to_llvm(options),
         *linking,

@@ -1,0 +1,5 @@
+"""`python -m mlirlab` is the `mlirlab` command."""
+
+from .cli import main
+
+raise SystemExit(main())

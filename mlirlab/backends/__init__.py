@@ -1,0 +1,1 @@
+"""The targets that code runs on."""

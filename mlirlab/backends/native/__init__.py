@@ -1,0 +1,1 @@
+"""Running object code inside the kernel without risking it."""

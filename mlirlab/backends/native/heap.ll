@@ -1,0 +1,302 @@
+; The heap of one call; continues guard.ll. Every block is in a search tree by address, so that a bad free is
+; caught before the C library sees it, and whatever is left when the call ends can be freed.
+
+; first byte, end, whether it has been freed, the block freed after it
+%Block = type { i64, i64, i64, ptr }
+
+@too_large = private constant [68 x i8] c"Cannot allocate {0} bytes, with {1} in use: the memory limit is {2}\00"
+@not_a_block = private constant [81 x i8] c"This frees a buffer that was freed before, or that memref.alloc did not allocate\00"
+
+declare ptr @malloc(i64)
+declare i32 @posix_memalign(ptr, i64, i64)
+declare void @free(ptr)
+declare ptr @tsearch(ptr, ptr, ptr)
+declare ptr @tfind(ptr, ptr, ptr)
+declare ptr @tdelete(ptr, ptr, ptr)
+declare i64 @llvm.umax.i64(i64, i64)
+
+; Blocks that overlap are equal, so a block of one address finds the block around it.
+define internal i32 @compare(ptr %a, ptr %b) {
+  %a.end.field = getelementptr %Block, ptr %a, i32 0, i32 1
+  %b.end.field = getelementptr %Block, ptr %b, i32 0, i32 1
+  %a.start = load i64, ptr %a
+  %b.start = load i64, ptr %b
+  %a.end = load i64, ptr %a.end.field
+  %b.end = load i64, ptr %b.end.field
+  %below = icmp ult i64 %a.end, %b.start
+  %above = icmp ugt i64 %a.start, %b.end
+  %sign = zext i1 %above to i32
+  %order = select i1 %below, i32 -1, i32 %sign
+  ret i32 %order
+}
+
+; The block around %address, or null.
+define ptr @mlirlab_find(ptr %call, i64 %address) {
+  %probe = alloca %Block
+  %end.field = getelementptr %Block, ptr %probe, i32 0, i32 1
+  store i64 %address, ptr %probe
+  store i64 %address, ptr %end.field
+  %tree = getelementptr %Call, ptr %call, i32 0, i32 7
+  %node = call ptr @tfind(ptr %probe, ptr %tree, ptr @compare)
+  %missing = icmp eq ptr %node, null
+  br i1 %missing, label %none, label %found
+found:
+  %block = load ptr, ptr %node
+  ret ptr %block
+none:
+  ret ptr null
+}
+
+; Takes a block out of the call's care. Its new owner passes it to free.
+define void @mlirlab_disown(ptr %call, ptr %block) {
+  %tree = getelementptr %Call, ptr %call, i32 0, i32 7
+  call ptr @tdelete(ptr %block, ptr %tree, ptr @compare)
+  ret void
+}
+
+; Frees all that is left.
+define void @mlirlab_release(ptr %call) {
+entry:
+  %tree = getelementptr %Call, ptr %call, i32 0, i32 7
+  br label %next
+next:
+  %root = load ptr, ptr %tree
+  %empty = icmp eq ptr %root, null
+  br i1 %empty, label %done, label %drop
+drop:
+  %block = load ptr, ptr %root
+  call void @mlirlab_disown(ptr %call, ptr %block)
+  call void @free(ptr %block)
+  br label %next
+done:
+  ret void
+}
+
+define internal i64 @setting(ptr %call, i64 %position) {
+  %settings.field = getelementptr %Call, ptr %call, i32 0, i32 5
+  %settings = load ptr, ptr %settings.field
+  %field = getelementptr i64, ptr %settings, i64 %position
+  %value = load i64, ptr %field
+  ret i64 %value
+}
+
+define internal i64 @add_to(ptr %counter, i64 %amount) {
+  %before = load i64, ptr %counter
+  %after = add i64 %before, %amount
+  store i64 %after, ptr %counter
+  ret i64 %after
+}
+
+; What a block takes from the C library, roughly.
+define internal i64 @footprint(ptr %block) {
+  %end.field = getelementptr %Block, ptr %block, i32 0, i32 1
+  %end = load i64, ptr %end.field
+  %base = ptrtoint ptr %block to i64
+  %used = sub i64 %end, %base
+  %total = add i64 %used, 96
+  ret i64 %total
+}
+
+; Null if there is no room.
+define ptr @mlirlab_try_allocate(ptr %call, i64 %wanted.alignment, i64 %size) {
+entry:
+  %live.field = getelementptr %Call, ptr %call, i32 0, i32 8
+  %live = load i64, ptr %live.field
+  %limit = call i64 @setting(ptr %call, i64 0)
+  %room = sub i64 %limit, %live
+  %full = icmp slt i64 %room, 0
+  %large = icmp ugt i64 %size, %room
+  %refused = or i1 %full, %large
+  br i1 %refused, label %none, label %allocate
+allocate:
+  %alignment = call i64 @llvm.umax.i64(i64 %wanted.alignment, i64 64)
+  %padding = add i64 %alignment, 32
+  %total = add i64 %size, %padding
+  %block = call ptr @malloc(i64 %total)
+  %failed = icmp eq ptr %block, null
+  br i1 %failed, label %none, label %record
+record:
+  %base = ptrtoint ptr %block to i64
+  %past = add i64 %base, %padding
+  %last = sub i64 %past, 1
+  %mask = sub i64 0, %alignment
+  %start = and i64 %last, %mask
+  %end = add i64 %start, %size
+  %with.start = insertvalue %Block zeroinitializer, i64 %start, 0
+  %header = insertvalue %Block %with.start, i64 %end, 1
+  store %Block %header, ptr %block
+  %tree = getelementptr %Call, ptr %call, i32 0, i32 7
+  call ptr @tsearch(ptr %block, ptr %tree, ptr @compare)
+  %footprint = call i64 @footprint(ptr %block)
+  call i64 @add_to(ptr %live.field, i64 %footprint)
+  %memory = inttoptr i64 %start to ptr
+  ret ptr %memory
+none:
+  ret ptr null
+}
+
+; The current call, or null if its heap is not tracked.
+define internal ptr @tracking() {
+  %call = call ptr @mlirlab_current()
+  %outside = icmp eq ptr %call, null
+  br i1 %outside, label %none, label %inside
+inside:
+  %limit = call i64 @setting(ptr %call, i64 0)
+  %tracked = icmp ne i64 %limit, 0
+  %answer = select i1 %tracked, ptr %call, ptr null
+  ret ptr %answer
+none:
+  ret ptr null
+}
+
+define ptr @mlirlab_aligned_alloc(i64 %alignment, i64 %size, i64 %line) {
+  %call = call ptr @tracking()
+  call void @mlirlab_enter()
+  %untracked = icmp eq ptr %call, null
+  br i1 %untracked, label %plain, label %tracked
+plain:
+  %cell = alloca ptr
+  store ptr null, ptr %cell
+  %at.least = call i64 @llvm.umax.i64(i64 %alignment, i64 16)
+  call i32 @posix_memalign(ptr %cell, i64 %at.least, i64 %size)
+  %plain.memory = load ptr, ptr %cell
+  call void @mlirlab_resume()
+  ret ptr %plain.memory
+tracked:
+  %memory = call ptr @mlirlab_try_allocate(ptr %call, i64 %alignment, i64 %size)
+  %failed = icmp eq ptr %memory, null
+  br i1 %failed, label %refuse, label %done
+refuse:
+  %live.field = getelementptr %Call, ptr %call, i32 0, i32 8
+  %live = load i64, ptr %live.field
+  %limit = call i64 @setting(ptr %call, i64 0)
+  call void @mlirlab_detail(i64 %size, i64 %live, i64 %limit)
+  call void @mlirlab_fail(ptr @too_large, i64 %line, i64 0)
+  unreachable
+done:
+  call void @mlirlab_resume()
+  ret ptr %memory
+}
+
+define ptr @mlirlab_malloc(i64 %size, i64 %line) {
+  %memory = call ptr @mlirlab_aligned_alloc(i64 64, i64 %size, i64 %line)
+  ret ptr %memory
+}
+
+define void @mlirlab_free(ptr %memory, i64 %line) {
+entry:
+  %nothing = icmp eq ptr %memory, null
+  br i1 %nothing, label %return, label %look
+look:
+  %call = call ptr @tracking()
+  call void @mlirlab_enter()
+  %untracked = icmp eq ptr %call, null
+  br i1 %untracked, label %pass, label %search
+search:
+  %address = ptrtoint ptr %memory to i64
+  %block = call ptr @mlirlab_find(ptr %call, i64 %address)
+  %missing = icmp eq ptr %block, null
+  br i1 %missing, label %unknown, label %known
+unknown:
+  %foreign = call i64 @setting(ptr %call, i64 3)
+  %allowed = icmp ne i64 %foreign, 0
+  br i1 %allowed, label %pass, label %refuse
+pass:
+  call void @free(ptr %memory)
+  br label %done
+known:
+  %freed.field = getelementptr %Block, ptr %block, i32 0, i32 2
+  %freed = load i64, ptr %freed.field
+  %twice = icmp ne i64 %freed, 0
+  br i1 %twice, label %refuse, label %retire
+refuse:
+  call void @mlirlab_fail(ptr @not_a_block, i64 %line, i64 0)
+  unreachable
+retire:
+  store i64 1, ptr %freed.field
+  %live.field = getelementptr %Call, ptr %call, i32 0, i32 8
+  %footprint = call i64 @footprint(ptr %block)
+  %less = sub i64 0, %footprint
+  call i64 @add_to(ptr %live.field, i64 %less)
+  %hold = call i64 @setting(ptr %call, i64 2)
+  %holding = icmp ne i64 %hold, 0
+  br i1 %holding, label %keep, label %drop
+keep:
+  call void @hold_back(ptr %call, ptr %block, i64 %footprint)
+  br label %done
+drop:
+  call void @mlirlab_disown(ptr %call, ptr %block)
+  call void @free(ptr %block)
+  br label %done
+done:
+  call void @mlirlab_resume()
+  br label %return
+return:
+  ret void
+}
+
+; Keeps the last 64 MiB of freed blocks from being reused, so that a use after free is recognised.
+define internal void @hold_back(ptr %call, ptr %block, i64 %footprint) {
+entry:
+  %oldest.field = getelementptr %Call, ptr %call, i32 0, i32 9
+  %newest.field = getelementptr %Call, ptr %call, i32 0, i32 10
+  %held.field = getelementptr %Call, ptr %call, i32 0, i32 11
+  %newest = load ptr, ptr %newest.field
+  %first = icmp eq ptr %newest, null
+  %after.newest = getelementptr %Block, ptr %newest, i32 0, i32 3
+  %link = select i1 %first, ptr %oldest.field, ptr %after.newest
+  store ptr %block, ptr %link
+  store ptr %block, ptr %newest.field
+  call i64 @add_to(ptr %held.field, i64 %footprint)
+  br label %trim
+trim:
+  %held = load i64, ptr %held.field
+  %oldest = load ptr, ptr %oldest.field
+  %over = icmp sgt i64 %held, 67108864
+  %others = icmp ne ptr %oldest, %block
+  %go = and i1 %over, %others
+  br i1 %go, label %drop, label %done
+drop:
+  %next.field = getelementptr %Block, ptr %oldest, i32 0, i32 3
+  %next = load ptr, ptr %next.field
+  store ptr %next, ptr %oldest.field
+  %size = call i64 @footprint(ptr %oldest)
+  %less = sub i64 0, %size
+  call i64 @add_to(ptr %held.field, i64 %less)
+  call void @mlirlab_disown(ptr %call, ptr %oldest)
+  call void @free(ptr %oldest)
+  br label %trim
+done:
+  ret void
+}
+
+; 0 for a live block, 1 for a freed one, 2 for any other memory. Where the heap is not tracked, all is live.
+define internal i64 @state_of(i64 %address) {
+  %call = call ptr @tracking()
+  %outside = icmp eq ptr %call, null
+  br i1 %outside, label %untracked, label %look
+look:
+  %block = call ptr @mlirlab_find(ptr %call, i64 %address)
+  %missing = icmp eq ptr %block, null
+  br i1 %missing, label %other, label %found
+found:
+  %freed.field = getelementptr %Block, ptr %block, i32 0, i32 2
+  %freed = load i64, ptr %freed.field
+  ret i64 %freed
+other:
+  ret i64 2
+untracked:
+  ret i64 0
+}
+
+define zeroext i1 @mlirlab_live(i64 %address) {
+  %state = call i64 @state_of(i64 %address)
+  %live = icmp eq i64 %state, 0
+  ret i1 %live
+}
+
+define zeroext i1 @mlirlab_freed(i64 %address) {
+  %state = call i64 @state_of(i64 %address)
+  %freed = icmp eq i64 %state, 1
+  ret i1 %freed
+}

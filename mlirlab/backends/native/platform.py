@@ -1,0 +1,51 @@
+"""All that differs between Linux (x86-64 and Arm) and macOS (Arm)."""
+
+import ctypes
+import sys
+from ctypes import byref, c_int, c_size_t, c_void_p
+
+libc = ctypes.CDLL(None)
+libc.pthread_self.restype = c_void_p
+
+if sys.platform == "darwin":
+    _ON_STACK, _RESTART, _NO_DEFER = 0x1, 0x2, 0x10
+    _ACTION = [("handler", c_void_p), ("mask", ctypes.c_uint32), ("flags", c_int)]
+    _STACK = [("base", c_void_p), ("size", c_size_t), ("flags", c_int)]
+    COMPILER_SUPPORT = "/usr/lib/libSystem.B.dylib"
+else:
+    _ON_STACK, _RESTART, _NO_DEFER = 0x08000000, 0x10000000, 0x40000000
+    _ACTION = [("handler", c_void_p), ("mask", ctypes.c_uint64 * 16), ("flags", c_int), ("restorer", c_void_p)]
+    _STACK = [("base", c_void_p), ("flags", c_int), ("size", c_size_t)]
+    COMPILER_SUPPORT = "libgcc_s.so.1"
+
+
+class _Action(ctypes.Structure):
+    _fields_ = _ACTION
+
+
+class _Stack(ctypes.Structure):
+    _fields_ = _STACK
+
+
+def handle(signal: int, handler: int, previous: int, own_stack: bool) -> None:
+    """Install a native handler that may jump away instead of returning. The old action is saved at `previous`."""
+    action = _Action(handler=handler, flags=_RESTART | _NO_DEFER | (_ON_STACK if own_stack else 0))
+    libc.sigaction(signal, byref(action), c_void_p(previous))
+
+
+def use_signal_stack(memory: "ctypes.Array[ctypes.c_char]") -> None:
+    libc.sigaltstack(byref(_Stack(base=ctypes.addressof(memory), size=len(memory))), None)
+
+
+def stack_floor() -> int:
+    """The lowest address of this thread's stack."""
+    thread = c_void_p(libc.pthread_self())
+    if sys.platform == "darwin":
+        libc.pthread_get_stackaddr_np.restype = libc.pthread_get_stacksize_np.restype = c_size_t
+        return int(libc.pthread_get_stackaddr_np(thread) - libc.pthread_get_stacksize_np(thread))
+    attributes, base, size = (ctypes.c_int64 * 16)(), c_size_t(), c_size_t()
+    libc.pthread_getattr_np(thread, attributes)
+    libc.pthread_attr_getstack(attributes, byref(base), byref(size))
+    libc.pthread_attr_destroy(attributes)
+    # Under `ulimit -s unlimited` the main thread's stack would grow until memory ran out.
+    return base.value + max(0, size.value - 2**30)

@@ -1,0 +1,1 @@
+"""One call, from Python values to native code and back."""

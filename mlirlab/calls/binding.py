@@ -1,0 +1,130 @@
+"""Binds a call's arguments: checks them, finds which overlap, and copies those whose layout does not fit."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..compiler.signature import Parameter, Signature
+from ..errors import ArgumentError
+from . import layout, values
+from .layout import Array
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What a build assumes about the arguments, beyond the signature."""
+
+    shapes: tuple[tuple[int, ...] | None, ...] = ()
+    same: tuple[tuple[int, int], ...] = ()
+    """Pairs of positions that hold the very same array."""
+    overlapping: bool = False
+    """Whether a written argument overlaps another in some other way."""
+    strided: tuple[int, ...] = ()
+    """Overlapping arguments that do not fit their layout. A copy would hide the overlap, so they keep their strides."""
+
+
+@dataclass
+class Buffer:
+    """An array as native code gets it."""
+
+    parameter: Parameter
+    given: Array
+    array: Array
+    strides: list[int]
+
+    @classmethod
+    def of(cls, parameter: Parameter, given: Array, copy: bool = False, label: str = "A result") -> Buffer:
+        if parameter.kind == "pointer":
+            return cls(parameter, given, given, [])
+        strides = None if copy else layout.strides_of(parameter, given)
+        if strides is not None:
+            return cls(parameter, given, given, strides)
+        array = layout.allocate(parameter, layout.outer_shape(parameter, given)).view(given.dtype)
+        array[...] = given
+        if parameter.strides is not None and _overlaps_itself(array):
+            raise values.mismatch(label, parameter, given, "with those strides, elements of that shape would overlap")
+        return cls(parameter, given, array, layout.strides_of(parameter, array) or [])
+
+    def copy_back(self) -> None:
+        if self.array is not self.given and self.parameter.written and self.parameter.kind == "memref":
+            self.given[...] = self.array
+
+
+def label(signature: Signature, position: int) -> str:
+    return f"Argument {position + 1} ({signature.parameters[position].name!r}) of {signature.name}"
+
+
+def bind(signature: Signature, arguments: Sequence[object]) -> tuple[list[Buffer], Variant]:
+    parameters = list(signature.parameters)
+    if len(arguments) != len(parameters):
+        count = f"{len(parameters)} argument{'s' * (len(parameters) != 1)}"
+        raise ArgumentError(f"{signature} takes {count}, but got {len(arguments)}.")
+    arrays = [values.checked(label(signature, n), parameters[n], value) for n, value in enumerate(arguments)]
+
+    # A tensor is a value: it is copied if the code would write to it, directly or through another argument.
+    copied = {n for n, each in enumerate(parameters) if each.written and each.kind == "tensor"}
+    same: dict[int, int] = {}
+    overlapping = {
+        n for n, each in enumerate(parameters) if each.written and each.strides and _overlaps_itself(arrays[n])
+    }
+    for first, second in itertools.combinations(range(len(arrays)), 2):
+        pair = parameters[first], parameters[second]
+        if not (pair[0].written or pair[1].written) or not overlap(arrays[first], arrays[second]):
+            continue
+        if by_value := [n for n in (first, second) if parameters[n].kind in ("tensor", "scalar")]:
+            copied.update(by_value)
+        elif pair[0].type == pair[1].type and pair[0].kind == "memref" and _identical(arrays[first], arrays[second]):
+            same[second] = same.get(second, same.get(first, first))
+        else:
+            overlapping |= {first, second}
+
+    strided = [
+        n
+        for n in sorted(overlapping)
+        if parameters[n].kind == "memref" and layout.strides_of(parameters[n], arrays[n]) is None
+    ]
+    for position in strided:
+        parameters[position] = dataclasses.replace(parameters[position], strides=(None,) * arrays[position].ndim)
+        if parameters[position].shape is None or layout.strides_of(parameters[position], arrays[position]) is None:
+            raise overlap_error(signature, position)
+
+    buffers: list[Buffer] = []
+    for position, (parameter, array) in enumerate(zip(parameters, arrays, strict=True)):
+        if position in same:
+            twin = buffers[same[position]]
+            buffers.append(Buffer(parameter, array, array if twin.array is twin.given else twin.array, twin.strides))
+        else:
+            buffers.append(Buffer.of(parameter, array, position in copied, label(signature, position)))
+    return buffers, Variant((), tuple(sorted(same.items())), bool(overlapping), tuple(strided))
+
+
+def overlap_error(signature: Signature, position: int) -> ArgumentError:
+    return ArgumentError(
+        f"{label(signature, position)} overlaps a written argument, and its strides do not fit "
+        f"{signature.parameters[position].type}. Pass a copy, or give the argument a strided layout."
+    )
+
+
+def overlap(first: Array, second: Array) -> bool:
+    try:
+        return bool(np.shares_memory(first, second, max_work=10_000))  # type: ignore[call-overload]
+    except np.exceptions.TooHardError:
+        return True
+
+
+def _identical(first: Array, second: Array) -> bool:
+    return (layout.address(first), first.shape, first.strides) == (layout.address(second), second.shape, second.strides)
+
+
+def _overlaps_itself(array: Array) -> bool:
+    span = array.itemsize
+    for stride, size in sorted((abs(stride), size) for stride, size in zip(array.strides, array.shape, strict=True)):
+        if size > 1 and stride < span:
+            return array.size > 0
+        span += stride * (size - 1)
+    return False

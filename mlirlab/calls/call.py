@@ -1,0 +1,160 @@
+"""One call with its arguments bound: allocates the results, runs the build, and hands back Python values."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .. import limits
+from ..backends.native import guard, isolation, printing
+from ..compiler.signature import Parameter, Signature
+from ..errors import ArgumentError, RunError
+from . import binding, callbacks, layout, results, values
+from .binding import Buffer
+from .build import Build
+from .layout import Array
+
+
+def one_or_tuple(outputs: list[Any]) -> Any:
+    return None if not outputs else outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+@dataclasses.dataclass
+class Call:
+    signature: Signature
+    build: Build
+    arguments: list[Buffer]
+    package: Callable[[list[Any]], Any] = one_or_tuple
+    """Makes the return value from the list of results."""
+
+    def run(self, out: Any = None) -> Any:
+        for result in self.signature.results:
+            if result.kind in ("unsupported", "pointer"):
+                raise ArgumentError(f"{self.signature.name} returns {result.type}, which has no counterpart in Python.")
+        given = self._given_outputs(out)
+        targets = [None if each is None else self._check_output(n, each) for n, each in enumerate(given)]
+        program = self.build.program
+        try:
+            buffers = [self._result_buffer(n, targets) for n in range(len(targets))]
+            with printing.captured() if program.prints else contextlib.nullcontext():
+                arrays = self._run_isolated(buffers) if program.isolated else self._run_here(buffers, self._serve)
+        except RunError as error:
+            error.line = error.line or self.signature.line
+            raise error.quoting(self.build.module.source).with_traceback(None) from None
+        finally:
+            for argument in self.arguments:
+                argument.copy_back()
+        for position, (array, target) in enumerate(zip(arrays, targets, strict=True)):
+            if target is not None:
+                self._check_shape(position, array.shape, target)
+        return self.package(
+            [self._deliver(*each) for each in zip(self.signature.results, arrays, targets, given, strict=True)]
+        )
+
+    def _given_outputs(self, out: Any) -> list[Any]:
+        count = len(self.signature.results)
+        given = [None] * count if out is None else list(out) if isinstance(out, tuple | list) else [out]
+        if len(given) != count:
+            raise ArgumentError(f"{self.signature} has {count} result{'s' * (count != 1)}, but out= has {len(given)}.")
+        return given
+
+    def _label(self, position: int) -> str:
+        return (
+            f"out[{position}] of {self.signature.name}"
+            if self.signature.results[1:]
+            else f"out of {self.signature.name}"
+        )
+
+    def _check_output(self, position: int, value: object) -> Array:
+        wanted = dataclasses.replace(self.signature.results[position], kind="memref", written=True)
+        return values.checked(self._label(position), wanted, value)
+
+    def _check_shape(self, position: int, shape: tuple[int, ...], target: Array) -> None:
+        if target.shape != shape:
+            result = self.signature.results[position]
+            raise values.mismatch(self._label(position), result, target, f"the result has shape {shape}")
+
+    def _result_buffer(self, position: int, targets: Sequence[Array | None]) -> Buffer | None:
+        """Where the code writes this result, unless it returns it: straight into `out` if that is safe."""
+        result, target = self.build.abi.results[position], targets[position]
+        if result.sizes is None:
+            return None
+        shape = [
+            size if isinstance(size, int) else self.arguments[size[0]].array.shape[size[1]] for size in result.sizes
+        ]
+        if target is not None:
+            self._check_shape(position, (*shape, *result.lanes), target)
+            others = [each.given for each in self.arguments] + [each for each in targets[:position] if each is not None]
+            if layout.strides_of(result, target) is not None and not any(
+                binding.overlap(target, each) for each in others
+            ):
+                return Buffer.of(result, target)
+        if (size := math.prod(shape) * layout.element(result).size) > limits.CALL_MEMORY_BYTES:
+            raise RunError(f"Cannot allocate {size} bytes: the memory limit is {limits.CALL_MEMORY_BYTES}", result.line)
+        return Buffer.of(result, layout.allocate(result, shape))
+
+    def _run_isolated(self, buffers: list[Buffer | None]) -> list[Array]:
+        def work(serve: isolation.Serve) -> list[Array]:
+            guard.get().stray_callback = functools.partial(self._answer, serve)
+            return self._run_here(buffers, serve)
+
+        written = [each.array for each in self.arguments if each.parameter.written]
+        return isolation.run(work, [*written, *self.build.program.globals.values()], self._serve)
+
+    def _run_here(self, buffers: list[Buffer | None], serve: isolation.Serve) -> list[Array]:
+        program, abi = self.build.program, self.build.abi
+        fields: list[int] = []
+        unranked: list[Any] = []
+        for buffer in [*self.arguments, *filter(None, buffers)]:
+            fields += _fields(buffer, unranked)
+        returned = [result for result in abi.results if result.sizes is None]
+        frame = (ctypes.c_int64 * (len(fields) + sum(map(results.slots, returned))))(*fields)
+        record, native = guard.Record(), guard.get()
+        try:
+            callback = functools.partial(self._answer, serve) if self.build.callbacks else None
+            native.run(record, program.settings(), program.entry, ctypes.addressof(frame), callback)
+            collector = results.Collector(program, ctypes.addressof(record), self.arguments)
+            at, arrays = ctypes.addressof(frame) + 8 * len(fields), []
+            for result, declared, made in zip(abi.results, self.signature.results, buffers, strict=True):
+                arrays.append(made.array if made else collector.read(result, at, declared.kind == "tensor"))
+                at += 0 if made else 8 * results.slots(result)
+            return arrays
+        finally:
+            native.release(ctypes.addressof(record))
+
+    def _answer(self, serve: isolation.Serve, record: int, number: int, cells: int) -> None:
+        signature = self.build.callbacks[number][0]
+        callbacks.answer(
+            signature, functools.partial(serve, number), record if self.build.program.tracked else 0, cells
+        )
+
+    def _serve(self, number: int, arguments: list[Any]) -> Any:
+        with printing.paused() if self.build.program.prints else contextlib.nullcontext():
+            return self.build.callbacks[number][1](*arguments)
+
+    @staticmethod
+    def _deliver(result: Parameter, array: Array, target: Array | None, given: Any) -> Any:
+        if array.flags.writeable:
+            values.normalize(result, array)
+        if target is None:
+            return values.to_python(result, array)
+        if array is not target:
+            target[...] = array.view(target.dtype)
+        return given
+
+
+def _fields(buffer: Buffer, unranked: list[Any]) -> list[int]:
+    """A buffer's part of the frame. An unranked memref points at a descriptor, which `unranked` keeps alive."""
+    parameter = buffer.parameter
+    if parameter.kind == "pointer":
+        return [layout.address(buffer.array)]
+    fields = layout.descriptor(parameter, buffer.array, buffer.strides)
+    if parameter.shape is not None:
+        return fields
+    unranked.append((ctypes.c_int64 * len(fields))(*fields))
+    return [len(buffer.strides), ctypes.addressof(unranked[-1])]

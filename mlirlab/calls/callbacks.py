@@ -1,0 +1,88 @@
+"""Calls from native code to the Python functions in `symbols=`."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ..backends.native import guard
+from ..backends.native.platform import libc
+from ..compiler.signature import Parameter, Signature
+from ..errors import ArgumentError, RunError
+from . import layout, results, values
+
+
+def answer(signature: Signature, function: Callable[[list[Any]], Any], record: int, cells: int) -> None:
+    """Read the arguments that `cells` points at, call `function` with them, and store what it returns."""
+    table = ctypes.cast(cells, ctypes.POINTER(ctypes.c_size_t))
+    addresses = (table[position] for position in range(2**16))
+    arguments = [_read(parameter, addresses) for parameter in signature.parameters]
+    # The function gets copies: it may keep them, and the module's memory does not outlive the call.
+    copies = [each.copy() if isinstance(each, np.ndarray) else each for each in arguments]
+    returned = function(copies)
+    for parameter, argument, copy in zip(signature.parameters, arguments, copies, strict=True):
+        if parameter.kind == "memref" and argument.tobytes() != copy.tobytes():
+            argument[...] = copy
+    if not signature.results:
+        return
+    outputs = [returned] if len(signature.results) == 1 else returned
+    if not isinstance(outputs, tuple | list) or len(outputs) != len(signature.results):
+        raise ArgumentError(
+            f"{signature} must return {len(signature.results)} values, not {values.describe(returned)}."
+        )
+    start, offset = next(addresses), 0
+    for result, output in zip(signature.results, outputs, strict=True):
+        offset = _write(
+            result, values.checked(f"The result of {signature.name}", result, output), start, offset, record
+        )
+
+
+def _read(parameter: Parameter, addresses: Iterator[int]) -> Any:
+    def field() -> int:
+        return ctypes.c_int64.from_address(next(addresses)).value
+
+    if parameter.kind == "pointer":
+        return field()
+    if parameter.kind == "unsupported":
+        raise ArgumentError(f"A Python function cannot take {parameter.type}.")
+    if parameter.kind == "scalar":
+        array = layout.borrow(parameter, next(addresses), (), ()).copy()
+        values.normalize(parameter, array)
+        return values.to_python(parameter, array)
+    if parameter.shape is None:
+        rank = field()
+        _, aligned, offset, shape, strides = layout.read_descriptor(field(), rank)
+    else:
+        _, aligned, offset = field(), field(), field()
+        shape, strides = ([field() for _ in parameter.shape] for _ in range(2))
+    return layout.borrow(parameter, aligned + offset * layout.element(parameter).size, shape, strides)
+
+
+def _write(result: Parameter, array: layout.Array, start: int, offset: int, record: int) -> int:
+    """Store one field of the returned struct, at or after `offset`. Returns where it ends."""
+    item = layout.element(result)
+    if result.kind == "scalar":
+        offset += -offset % item.alignment
+        layout.borrow(result, start + offset, (), ())[...] = array.view(item.dtype)
+        return offset + item.size
+    if result.shape is None or result.strides is not None:
+        raise ArgumentError(f"A Python function cannot return {result.type}: it must be ranked and row-major.")
+    shape = layout.outer_shape(result, array)
+    strides = layout.row_major(shape)
+    copy = layout.borrow(result, _allocate(record, item.extent(shape, strides)[1]), shape, strides)
+    copy[...] = array.view(item.dtype)
+    offset += -offset % 8
+    (ctypes.c_int64 * results.slots(result)).from_address(start + offset)[:] = layout.descriptor(result, copy, strides)
+    return offset + 8 * results.slots(result)
+
+
+def _allocate(record: int, size: int) -> int:
+    """Memory that the module may free. Without a record, its heap is the C library's."""
+    libc.malloc.restype = ctypes.c_void_p
+    address: int | None = guard.get().allocate(record, 64, size) if record else libc.malloc(ctypes.c_size_t(size))
+    if not address:
+        raise RunError(f"Cannot allocate {size} bytes for the result of a Python function")
+    return address

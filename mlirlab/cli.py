@@ -1,0 +1,72 @@
+"""The `mlirlab` command."""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from .errors import ArgumentError, Error, nearest
+from .flags import Parser
+from .module import Module
+from .source import Source
+
+Command = Callable[[Sequence[str]], None]
+
+
+def _parser(name: str, command: Command) -> Parser:
+    parser = Parser(f"mlirlab {name}", command.__doc__, add_help=True)
+    parser.add_argument("file", type=Path, metavar="FILE", help="a .mlir, .mlirbc or .toy file")
+    return parser
+
+
+def _open(parser: Parser, words: Sequence[str]) -> tuple[Module, argparse.Namespace]:
+    arguments, options = parser.read(words)
+    return Module.open(Source.read(arguments.file), options), arguments
+
+
+def _run(words: Sequence[str]) -> None:
+    """Run a function that takes no arguments, and print what it returns."""
+    parser = _parser("run", _run)
+    parser.add_argument("-r", "--run", default="main", metavar="FUNC", help="the function; by default, main")
+    module, arguments = _open(parser, words)
+    if (result := module[arguments.run]()) is not None:
+        print(result)
+
+
+def _emit(words: Sequence[str]) -> None:
+    """Print one stage as text."""
+    parser = _parser("emit", _emit)
+    parser.add_argument("-s", "--stage", metavar="S", help="a phase, a pass or an index; by default, the last")
+    module, arguments = _open(parser, words)
+    print(module.stage(arguments.stage or "-1").text.rstrip("\n"))
+
+
+def _html(words: Sequence[str]) -> None:
+    """Write the stepper as one self-contained page."""
+    parser = _parser("html", _html)
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="PAGE")
+    module, arguments = _open(parser, words)
+    arguments.output.write_text(module.to_html(), encoding="utf-8")
+
+
+_COMMANDS: dict[str, Command] = {"run": _run, "emit": _emit, "html": _html}
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    name, *rest = (sys.argv[1:] if words is None else words) or ["--help"]
+    try:
+        if name in ("-h", "--help"):
+            print("usage: mlirlab COMMAND [options]\n")
+            print("\n".join(f"  {key:<10} {command.__doc__}" for key, command in _COMMANDS.items()))
+        elif name in _COMMANDS:
+            _COMMANDS[name](rest)
+        else:
+            raise ArgumentError(
+                f"Unknown command {name!r}: the commands are {', '.join(_COMMANDS)}.{nearest(name, _COMMANDS)}"
+            )
+    except (Error, OSError) as error:
+        print(f"{type(error).__name__}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

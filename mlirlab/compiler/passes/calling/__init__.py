@@ -1,0 +1,1 @@
+"""What a call adds to the program as written: one entry point, and the hooks of the runtime."""

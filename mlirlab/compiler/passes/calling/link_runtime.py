@@ -1,0 +1,119 @@
+"""Route failures, allocations and outside calls through the runtime, and add the entry point that it calls."""
+
+import json
+
+from mlir import ir
+from mlir.dialects import llvm
+
+from ...ir import build, signatures, walk
+from ...ir.diagnostics import note_at
+from . import _entry, _globals, _llvm
+
+
+def run(module: ir.Operation, *, distinct: bool = True, python: str = "[]") -> None:
+    """`distinct` promises that no written argument overlaps another. `python` lists the Python callables, in JSON."""
+    entry = _entry.marked(module)
+    runtime = _llvm.Runtime(module)
+    if entry is None or entry.name != "llvm.func" or "mlirlab_entry" in runtime.symbols:
+        return
+    for number, name in enumerate(json.loads(python)):
+        if name in runtime.symbols:
+            _define_callback(runtime, name, number)
+    for call in walk.named(module, "llvm.call"):
+        _route(runtime, call)
+    _annotate(runtime)
+    _globals.share(module)
+    _define_entry(module, entry, distinct)
+
+
+def _callee(op: ir.Operation) -> str:
+    return str(op.attributes["callee"].value) if op.name == "llvm.call" and "callee" in op.attributes else ""
+
+
+def _reports_assertion(puts: ir.Operation) -> bool:
+    """Upstream lowers a failed assertion to a block that ends with puts, abort and unreachable."""
+    block = puts.block.operations
+    return len(block) >= 3 and block[-3].operation == puts and _callee(block[-2].operation) == "abort"
+
+
+def _route(runtime: _llvm.Runtime, call: ir.Operation) -> None:
+    name = _callee(call)
+    if not name or name.startswith("mlirlab_") or walk.has_body(runtime.symbols[name]):
+        return
+    _, line, column = note_at(call, "")
+    with build.before(call):
+        if name == "abort" or (name == "puts" and _reports_assertion(call)):
+            message = call.operands[0] if name == "puts" else llvm.ZeroOp(_llvm.pointer()).result
+            runtime.call("mlirlab_fail", [message, _llvm.integer(line or 0), _llvm.integer(column or 0)])
+            if not any(walk.users(result) for result in call.results):
+                call.erase()
+        elif name in ("malloc", "free", "aligned_alloc"):
+            result = call.results[0].type if len(call.results) else None
+            routed = runtime.call(f"mlirlab_{name}", [*call.operands, _llvm.integer(line or 0)], result)
+            build.replace(call, *routed.results)
+        else:
+            runtime.call("mlirlab_enter", [])
+            runtime.call("mlirlab_leave", [_llvm.integer(line or 0)]).move_after(call)
+
+
+def _annotate(runtime: _llvm.Runtime) -> None:
+    """Let LLVM drop or inline every function, and have large frames touch each page of the stack as they grow."""
+    probe = ir.Attribute.parse('["probe-stack", "inline-asm"]')
+    for name, op in runtime.symbols.items():
+        if op.name == "llvm.func" and walk.has_body(op):
+            op.attributes["linkage"] = _llvm.linkage("internal")
+            passed = list(op.attributes["passthrough"]) if "passthrough" in op.attributes else []
+            op.attributes["passthrough"] = ir.ArrayAttr.get([*passed, probe])
+        elif name == "mlirlab_fail":
+            op.attributes["passthrough"] = ir.Attribute.parse('["noreturn", "cold"]')
+        elif name in ("mlirlab_malloc", "mlirlab_aligned_alloc"):
+            op.attributes["res_attrs"] = ir.Attribute.parse("[{llvm.noalias}]")
+
+
+def _call_listed(module: ir.Operation, kind: str) -> None:
+    """Call the module's global constructors or destructors. Each call is a run of the program."""
+    for op in walk.children(walk.body(module)):
+        if op.name == f"llvm.mlir.global_{kind}":
+            ranked = zip((each.value for each in op.attributes["priorities"]), op.attributes[kind], strict=True)
+            for _, function in sorted(ranked, key=lambda pair: pair[0], reverse=kind == "dtors"):
+                _llvm.call(function.value, [])
+            op.erase()
+
+
+def _define_entry(module: ir.Operation, entry: ir.Operation, distinct: bool) -> None:
+    """`mlirlab_entry(frame)` reads the arguments from 8-byte slots, and stores what is returned after them."""
+    declared = signatures.function_type(entry)
+    if distinct:
+        noalias = ir.DictAttr.get({"llvm.noalias": ir.UnitAttr.get()})
+        marks = [noalias if each == _llvm.pointer() else ir.DictAttr.get() for each in declared.inputs]
+        entry.attributes["arg_attrs"] = ir.ArrayAttr.get(marks)
+    with build.before(entry):
+        block = _llvm.function("mlirlab_entry", [_llvm.pointer()]).regions[0].blocks.append(_llvm.pointer())
+        with ir.InsertionPoint(block):
+            frame = block.arguments[0]
+            _call_listed(module, "ctors")
+            operands = [llvm.load(each, _llvm.slot(frame, n)) for n, each in enumerate(declared.inputs)]
+            for result in _llvm.call(walk.symbol(entry), operands, *declared.results).results:
+                llvm.store(result, _llvm.slot(frame, len(operands)))
+            _call_listed(module, "dtors")
+            llvm.ReturnOp()
+
+
+def _define_callback(runtime: _llvm.Runtime, name: str, number: int) -> None:
+    """Give a declared function a body that hands Python the address of each argument, and of the result."""
+    declaration = runtime.symbols[name]
+    declared = signatures.function_type(declaration)
+    with build.before(declaration):
+        runtime.symbols[name] = _llvm.function(name, declared.inputs, declared.results)
+        block = runtime.symbols[name].regions[0].blocks.append(*declared.inputs)
+        with ir.InsertionPoint(block):
+            types = [*declared.inputs, *declared.results]
+            table = llvm.alloca(_llvm.pointer(), _llvm.integer(len(types)), _llvm.pointer())
+            cells = [llvm.alloca(_llvm.pointer(), _llvm.integer(1), each) for each in types]
+            for position, cell in enumerate(cells):
+                llvm.store(cell, _llvm.slot(table, position))
+            for argument, cell in zip(block.arguments, cells, strict=False):
+                llvm.store(argument, cell)
+            runtime.call("mlirlab_callback", [_llvm.integer(number), table])
+            llvm.ReturnOp(arg=llvm.load(types[-1], cells[-1]) if declared.results else None)
+    declaration.erase()

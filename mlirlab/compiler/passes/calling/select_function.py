@@ -1,0 +1,26 @@
+"""Keep one function, and what it uses."""
+
+from mlir import ir
+
+from ....errors import CompileError
+from ...ir import signatures, upstream, walk
+
+
+def run(module: ir.Operation, *, name: str = "main", type: str = "") -> None:
+    """`type` is the type that an `llvm.func` had as a `func.func`."""
+    functions = signatures.functions(module)
+    # Lowering renames a definition that would capture one of the C library's names.
+    chosen = functions.get(f"{name}.user", functions.get(name))
+    if chosen is None:
+        raise CompileError(f"The function {name!r} is no longer in the module.")
+    if signatures.ENTRY in chosen.attributes:
+        return
+    declared = ir.Type.parse(type) if type else signatures.function_type(chosen)
+    chosen.attributes[signatures.ENTRY] = ir.TypeAttr.get(declared)
+    if chosen.name == "func.func" and not walk.is_public(chosen):
+        del chosen.attributes["sym_visibility"]
+    for function in functions.values():
+        if function != chosen and walk.has_body(function):
+            function.attributes["sym_visibility"] = ir.StringAttr.get("private")
+    if len(functions) > 1:
+        upstream.run(module, "symbol-dce")

@@ -1,0 +1,95 @@
+"""What a function takes and returns, and what its object code needs, as plain data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ..errors import Note
+
+Size = int | tuple[int, int]
+"""A constant, or the position of an argument and one of its dimensions."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One argument or result."""
+
+    kind: Literal["memref", "tensor", "scalar", "pointer", "unsupported"]
+    type: str
+    name: str = ""
+    dtype: str = ""
+    """numpy's name for the element type."""
+    bits: int = 0
+    """The width of an integer element."""
+    signless: bool = False
+    lanes: tuple[int, ...] = ()
+    """The shape of a vector element."""
+    shape: tuple[int | None, ...] | None = ()
+    """None if unranked, and None for each dynamic size."""
+    strides: tuple[int | None, ...] | None = None
+    """None if row-major, and None for each dynamic stride."""
+    offset: int | None = 0
+    alignment: int = 1
+    written: bool = False
+    sizes: tuple[Size, ...] | None = None
+    """For a result that the caller allocates, its shape."""
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str
+    parameters: tuple[Parameter, ...]
+    results: tuple[Parameter, ...]
+    type: str
+    public: bool = True
+    defined: bool = True
+    lowered: bool = False
+    """Whether this is an `llvm.func`, whose memrefs have been taken apart."""
+    line: int | None = None
+
+    def __str__(self) -> str:
+        parameters = ", ".join(f"{each.name}: {each.type}" for each in self.parameters)
+        results = ", ".join(each.type for each in self.results)
+        return f"{self.name}({parameters})" + (f" -> {results}" if results else "")
+
+
+@dataclass(frozen=True)
+class External:
+    """A function or variable that the module uses and does not define."""
+
+    name: str
+    line: int | None = None
+    numeric: bool = False
+    """Whether it maps numbers to a float, as libm's functions do."""
+    allocates: bool = False
+    """Whether it may return memory of its own."""
+
+
+@dataclass(frozen=True)
+class Global:
+    """A mutable global. Its storage belongs to the module, so that all builds share it."""
+
+    name: str
+    size: int
+    initialized: bool
+    line: int | None
+
+
+@dataclass(frozen=True)
+class Image:
+    """Object code for one function of a module."""
+
+    code: bytes
+    externals: tuple[External, ...] = ()
+    globals: tuple[Global, ...] = ()
+
+
+@dataclass(frozen=True)
+class Hazards:
+    """What the user's IR does that checks cannot cover."""
+
+    unverifiable: Note | None
+    declared: frozenset[str]
+    """The functions that the user declared."""

@@ -1,0 +1,179 @@
+"""The %%mlir and %%toy magics: options, notebook variables and display. The only module that imports IPython."""
+
+from __future__ import annotations
+
+import argparse
+import builtins
+import keyword
+import threading
+import weakref
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
+from IPython.display import display
+
+from . import viz
+from .compiler import client
+from .compiler.steps import split
+from .errors import ArgumentError, nearest
+from .flags import Parser
+from .module import Module
+from .source import Source
+
+if TYPE_CHECKING:
+    from .runtime import Function
+
+
+def _parser(language: str) -> Parser:
+    parser = Parser(
+        f"%%{language}",
+        f"Compile the cell (or with %{language} FILE, a file), step through its lowering, and define its functions. "
+        "Passes also work as flags, such as --canonicalize.",
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help="a variable for the module")
+    parser.add_argument(
+        "-r", "--run", metavar="FUNC", help="call FUNC on the variables that its arguments are named as"
+    )
+    parser.add_argument("-i", dest="inputs", action="append", default=[], metavar="PARAM=VAR", help="bind PARAM to VAR")
+    parser.add_argument("-o", dest="outputs", metavar="VAR,...", help="store the results")
+    parser.add_argument("--emit", metavar="STAGE", help="print that stage as text; no stepper, no run")
+    parser.add_argument("-q", "--quiet", action="store_true", help="no stepper")
+    parser.add_argument("--no-run", action="store_true", help="don't run main")
+    return parser
+
+
+PARSERS = {language: _parser(language) for language in ("mlir", "toy")}
+
+
+def _words(line: str) -> list[str]:
+    """The words of a magic's line. Spaces inside quotes, braces and parentheses do not split."""
+    return [word[1:-1] if word[0] in "\"'" and word[-1] == word[0] else word for word in split(line, " \t\xa0")]
+
+
+@magics_class
+class MlirlabMagics(Magics):
+    def __init__(self, shell: Any) -> None:
+        super().__init__(shell)
+        self._variables: dict[str, Any] = shell.user_ns
+        self._bound: weakref.WeakValueDictionary[str, Function] = weakref.WeakValueDictionary()
+
+    @line_cell_magic
+    @no_var_expand
+    def mlir(self, line: str, cell: str | None = None) -> Any:
+        return self._execute("mlir", line, cell)
+
+    @line_cell_magic
+    @no_var_expand
+    def toy(self, line: str, cell: str | None = None) -> Any:
+        return self._execute("toy", line, cell)
+
+    mlir.__doc__, toy.__doc__ = (parser.format_help().replace("%%%%", "%%") for parser in PARSERS.values())
+
+    def _execute(self, language: Literal["mlir", "toy"], line: str, cell: str | None) -> Any:
+        parser = PARSERS[language]
+        arguments, options = parser.read(_words(line))
+        names = list(arguments.names)
+        if cell is None and not names:
+            parser.error(f"Give a file, as in %{language} FILE, or start a cell with %%{language}.")
+        # The magic's own line is the cell's first, so that lines are numbered as the editor does.
+        source = Source.read(Path(names.pop(0)).expanduser()) if cell is None else Source("\n" + cell, language)
+        outputs = arguments.outputs.split(",") if arguments.outputs else []
+        if len(names) > 1:
+            parser.error(f"Expected one name for the module, not {' '.join(names)!r}.")
+        for name in (*names, *outputs):
+            if not _is_variable(name):
+                parser.error(f"{name!r} is not a valid variable name.")
+
+        module = Module.open(source, options)
+        self._variables.update(dict.fromkeys(names, module))
+        if arguments.emit:
+            self._define(module.ready())
+            print(module.stage(arguments.emit).text.rstrip("\n"))
+            return None
+        return self._show_and_run(module, arguments, outputs)
+
+    def _show_and_run(self, module: Module, arguments: argparse.Namespace, outputs: list[str]) -> Any:
+        # The user's passes stream into the stepper, but the build for a generic function needs its arguments.
+        early = not (arguments.run and module.source.language == "toy")
+        if early and not arguments.quiet:
+            viz.show(module, display)
+        self._define(module.ready())
+        function = module[arguments.run] if arguments.run else None if arguments.no_run else module.main()
+        if function is None and (outputs or arguments.inputs):
+            raise ArgumentError("-i and -o need a function to call: name it with --run.")
+        inputs = self._inputs(function, arguments.inputs) if function else []
+        if function and not early and not arguments.quiet:
+            viz.show(function.specialize(*inputs), display)
+        if function is None:
+            if error := module.stages.ready[-1].error:
+                raise error
+            return None
+        result = function(*inputs)
+        if not outputs:
+            return result
+        results = [] if result is None else list(result) if isinstance(result, tuple) and outputs[1:] else [result]
+        if len(results) != len(outputs):
+            raise ArgumentError(f"-o names {len(outputs)} variables, but {function.signature} gave {len(results)}.")
+        self._variables.update(zip(outputs, results, strict=True))
+        return None
+
+    def _inputs(self, function: Function, renamings: list[str]) -> list[Any]:
+        variables = {each.name: each.name for each in function.signature.parameters}
+        for renaming in ",".join(renamings).split(",") if renamings else ():
+            name, _, variable = renaming.removeprefix("%").partition("=")
+            if name not in variables:
+                raise ArgumentError(f"{function.signature} has no argument {name!r}.{nearest(name, variables)}")
+            variables[name] = variable or name
+        for name, variable in variables.items():
+            if variable not in self._variables:
+                hint = nearest(variable, [each for each in self._variables if not each.startswith("_")])
+                raise ArgumentError(
+                    f"Argument {name!r} of {function.__name__} needs the notebook variable {variable!r}, "
+                    f"which is not defined. Define it, or bind another with -i {name}=VAR.{hint}"
+                )
+        return [self._variables[variable] for variable in variables.values()]
+
+    def _define(self, module: Module) -> None:
+        """Put the module's public functions in the notebook, where that hides nothing of the user's."""
+        for name, function in module.functions.items():
+            if not function.signature.public:
+                continue
+            taken = name in self._variables and (
+                name not in self._bound or self._variables[name] is not self._bound[name]
+            )
+            if not _is_variable(name):
+                reason = "is not a Python name"
+            elif taken:
+                reason = "is already a variable of yours"
+            elif hasattr(builtins, name):
+                reason = "would hide a Python builtin"
+            else:
+                self._variables[name] = self._bound[name] = function
+                continue
+            holder = next((key for key, value in self._variables.items() if value is module), None)
+            way = (
+                f"Call it as {holder}[{name!r}]"
+                if holder
+                else f"Name the module (%%{module.source.language} m) to call m[{name!r}]"
+            )
+            print(f"{name!r} {reason}, so the function is not defined in the notebook. {way}.")
+
+
+def _is_variable(name: str) -> bool:
+    return name.isidentifier() and not keyword.iskeyword(name)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    client.start()
+    shell.register_magics(MlirlabMagics(shell))
+    shell.display_formatter.ipython_display_formatter.for_type(Module, lambda module: viz.show(module, display))
+    viz.warm_up()
+    threading.Thread(target=_warm_up_runtime, name="mlirlab-warm-up", daemon=True).start()
+
+
+def _warm_up_runtime() -> None:
+    from . import runtime  # noqa: F401
+    from .backends.native import guard
+
+    guard.get()

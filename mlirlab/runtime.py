@@ -1,0 +1,120 @@
+"""Callable functions: bind the arguments, pick a build, run it, return the results."""
+
+from __future__ import annotations
+
+import dataclasses
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from .cache import Cache
+from .calls import binding, layout
+from .calls.binding import Buffer, Variant
+from .calls.build import Build
+from .calls.call import Call
+from .compiler import plans
+from .compiler.signature import Signature
+from .errors import ArgumentError, CompileError
+
+if TYPE_CHECKING:
+    from .module import Module
+
+_CALLS_BEFORE_SHORTCUT = 16
+_SHORTCUTS = 6
+_SHAPE_SETS = 8
+
+
+class Function:
+    """A function of a module. Call it with arrays and numbers, by position.
+
+    A subclass that overrides `prepare` gets the rest: see `toy.function`.
+    """
+
+    def __init__(self, module: Module, signature: Signature) -> None:
+        self.module, self.signature = module, signature
+        self.__name__ = signature.name
+        self.__doc__ = str(signature)
+        self._builds: Cache[Build] = Cache(4 * _SHAPE_SETS)
+        self._shape_sets: dict[object, bool] = {}
+        self._slow_calls: Counter[object] = Counter()
+        self._shortcuts = 0
+        self._lock = threading.RLock()
+
+    def __call__(self, *arguments: Any, out: Any = None, **named: Any) -> Any:
+        if named:
+            raise ArgumentError(f"{self.signature} takes its arguments by position, but got {', '.join(named)}=.")
+        call = self.prepare(arguments)
+        result = call.run(out)
+        if self._shortcuts < _SHORTCUTS:
+            self._count(call, arguments, out)
+        return result
+
+    def prepare(self, arguments: Sequence[Any]) -> Call:
+        """Check and bind the arguments, and choose the build for them."""
+        buffers, variant = binding.bind(self.signature, arguments)
+        with self._lock:
+            build = self._for_shapes(buffers, variant) or self._build(variant)
+            if variant.strided and not _compiles(build):
+                raise binding.overlap_error(self.signature, variant.strided[0])
+        return Call(self.signature, build, buffers)
+
+    def specialize(self, *arguments: Any) -> Module:
+        """The module that this very call runs, with its checks and what it assumes as ordinary stages."""
+        return self.prepare(arguments).build.module
+
+    def _build(self, variant: Variant) -> Build:
+        return self._builds.get(variant, lambda: Build(self.module, self.signature, variant))
+
+    def _for_shapes(self, buffers: list[Buffer], variant: Variant) -> Build | None:
+        """A build for exactly these shapes, where that pays. Past a few sets of shapes, the general build serves."""
+        shapes = tuple(
+            layout.outer_shape(each.parameter, each.array) if None in (each.parameter.shape or ()) else None
+            for each in buffers
+        )
+        if not any(shapes) or variant.overlapping or self.signature.lowered:
+            return None
+        if shapes not in self._shape_sets:
+            start = self.module.lowering_start()
+            every = [each.array.shape for each in buffers]
+            if len(self._shape_sets) >= _SHAPE_SETS or not plans.optimise.wants_shapes(
+                start.options, start.snapshot, every
+            ):
+                return None
+            # Shapes that contradict each other may not verify. The general build then reports that as it runs.
+            self._shape_sets[shapes] = _compiles(self._build(dataclasses.replace(variant, shapes=shapes)))
+        return self._build(dataclasses.replace(variant, shapes=shapes)) if self._shape_sets[shapes] else None
+
+    def _count(self, call: Call, arguments: Sequence[Any], out: Any) -> None:
+        """Give a kind of call that keeps coming a native shortcut, in front of those that there are."""
+        kind = (id(call.build), out is None, *map(type, arguments))
+        if len(self._slow_calls) > 256:
+            self._slow_calls.clear()
+        self._slow_calls[kind] += 1
+        if self._slow_calls[kind] != _CALLS_BEFORE_SHORTCUT:
+            return
+        from .calls import shortcut
+
+        if shortcut.covers(call, arguments, out):
+            with self._lock:
+                # Python looks for __call__ on the class, so the function gets a class of its own.
+                builtin = shortcut.make(call, arguments, out, otherwise=self.__call__)
+                self.__class__ = type(type(self).__name__, (type(self),), {"__call__": builtin})
+                self._shortcuts += 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _function_of, (self.module, self.signature.name)
+
+    def __repr__(self) -> str:
+        return f"<mlirlab function {self.signature}>"
+
+
+def _compiles(build: Build) -> bool:
+    try:
+        return bool(build.program)
+    except CompileError:
+        return False
+
+
+def _function_of(module: Module, name: str) -> Function:
+    return module[name]
