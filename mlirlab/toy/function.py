@@ -1,8 +1,92 @@
-"""Generic Toy functions, as Python callables."""
+"""Generic Toy functions as Python callables, specialised for each set of shapes."""
 
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..cache import Cache
+from ..calls.call import Call, one_or_tuple
+from ..calls.layout import Array
+from ..compiler import runner
+from ..compiler.signature import Parameter
+from ..compiler.steps import Step
+from ..errors import ArgumentError
 from ..module import Module
 from ..runtime import Function
+from . import arguments as conversion
+from .layouts import Interface, Layout
+
+_SPECIALISATIONS = 64
 
 
 def functions(module: Module) -> dict[str, Function]:
-    return {}
+    """The module's Toy functions, but for those that can be called as they stand."""
+    generic: dict[str, Interface] = runner.ask("toy.interfaces:generic_functions", module.lowering_start().snapshot)
+    return {name: ToyFunction(module, name, interface) for name, interface in generic.items()}
+
+
+class ToyFunction(Function):
+    """A Toy function. Call it with arrays, lists or numbers, and with dicts or tuples for structs."""
+
+    def __init__(self, module: Module, name: str, interface: Interface) -> None:
+        declared = module.signatures[name]
+        self._parameters = [
+            layout._replace(name=each.name)
+            for layout, each in zip(interface.parameters, declared.parameters, strict=True)
+        ]
+        self._results = interface.results
+        self._returns_struct = any(result.fields for result in self._results)
+        self._specialised: Cache[Function] = Cache(_SPECIALISATIONS)
+        signature = dataclasses.replace(
+            declared,
+            parameters=tuple(map(_as_toy, self._parameters)),
+            results=tuple(map(_as_toy, self._results)),
+            public=declared.public or module.source.language == "toy",
+        )
+        super().__init__(module, signature)
+
+    def __call__(self, *arguments: Any, out: Any = None, **named: Any) -> Any:
+        if self._returns_struct and out is not None:
+            out = conversion.flatten(self._results[0]._replace(name="out"), out, self.__name__)
+        if named or not (self._returns_struct or any(type(each) is not np.ndarray for each in arguments)):
+            return super().__call__(*arguments, out=out, **named)
+        # A native shortcut in front of this function takes only arrays. The specialised function gets its own.
+        function, arrays = self._select(arguments)
+        result = function(*arrays, out=out)
+        return self._package(list(result) if isinstance(result, tuple) else [result]) if self._results else None
+
+    def prepare(self, arguments: Sequence[Any]) -> Call:
+        function, arrays = self._select(arguments)
+        call = function.prepare(arrays)
+        return dataclasses.replace(call, package=self._package) if self._returns_struct else call
+
+    def _package(self, arrays: list[Any]) -> Any:
+        remaining = iter(arrays)
+        return one_or_tuple([conversion.assemble(result, remaining) for result in self._results])
+
+    def _select(self, arguments: Sequence[Any]) -> tuple[Function, list[Array]]:
+        """The specialised function for these arguments, and the arrays to call it with."""
+        if len(arguments) != (count := len(self._parameters)):
+            raise ArgumentError(
+                f"{self.signature} takes {count} argument{'s' * (count != 1)}, but got {len(arguments)}."
+            )
+        arrays = conversion.to_arrays(self._parameters, arguments, self.__name__)
+        element = "f32" if arrays and arrays[0].dtype == np.float32 else "f64"
+        shapes = tuple(array.shape for array in arrays)
+        return self._specialised.get((shapes, element), lambda: self._specialise(shapes, element)), arrays
+
+    def _specialise(self, shapes: Sequence[tuple[int, ...]], element: str) -> Function:
+        listed = ",".join("x".join(map(str, shape)) or "scalar" for shape in shapes)
+        name = self.__name__ if self.__name__.isidentifier() else f"'{self.__name__}'"
+        step = Step(f"toy-specialize{{function={name} shapes={listed} element={element}}}", "call")
+        stages = self.module.with_steps(self.module.lowering_start(), [step]).stages
+        stages.last()
+        return Module(stages.ready, [])[self.__name__]
+
+
+def _as_toy(layout: Layout) -> Parameter:
+    return Parameter("unsupported" if layout.fields else "tensor", str(layout), layout.name, shape=None)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 
@@ -11,6 +10,11 @@ class Layout(NamedTuple):
 
     name: str
     fields: tuple[Layout, ...] = ()
+
+    def __str__(self) -> str:
+        """`tensor`, or a struct's fields: `{layer: {w, b}, scale}`."""
+        fields = [f"{field.name}: {field}" if field.fields else field.name for field in self.fields]
+        return f"{{{', '.join(fields)}}}" if fields else "tensor"
 
     @property
     def has_field_names(self) -> bool:
@@ -21,12 +25,8 @@ class Layout(NamedTuple):
         """The fields, each named by its whole path: `layer.bias`."""
         return [Layout(f"{self.name}.{field.name}", field.fields) for field in self.fields]
 
-    def tensors(self) -> Iterator[str]:
-        """The path of each tensor, in order."""
-        if not self.fields:
-            yield self.name
-        for member in self.members():
-            yield from member.tensors()
+    def tensor_count(self) -> int:
+        return sum(field.tensor_count() for field in self.fields) or 1
 
 
 class Interface(NamedTuple):

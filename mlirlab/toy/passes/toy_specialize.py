@@ -51,7 +51,7 @@ def _take_tensors(function: ir.Operation, types: list[ir.Type]) -> None:
     block = walk.body(function)
     parameters = list(block.arguments)
     layouts = [interfaces.layout(parameter.type, parameter.location) for parameter in parameters]
-    if (count := sum(len(list(layout.tensors())) for layout in layouts)) != len(types):
+    if (count := sum(layout.tensor_count() for layout in layouts)) != len(types):
         raise error_at(
             function, f"{walk.symbol(function)!r} takes {count} tensors, but {len(types)} shapes were given."
         )
