@@ -2,8 +2,7 @@
 
 import functools
 import itertools
-
-from mlir import ir
+import math
 
 from ...ir import walk
 from ._inequalities import may_hold
@@ -24,7 +23,7 @@ def check_shapes(statement: Statement, memory: Memory) -> None:
         if access.is_write and len(set(element.axes)) != len(element.loops):
             raise Refusal("the subscripts of {} do not each follow a loop of their own", access.op)
         if not isinstance(element.buffer, Temporary):
-            _check_bounds(access)
+            _check_bounds(access, element.buffer.type.shape)
             if access.is_write and memory.may_overlap_itself(element.buffer):
                 raise Refusal("{} writes to a view whose elements may overlap", access.op)
     for loop in statement.loops:
@@ -37,14 +36,15 @@ def check_shapes(statement: Statement, memory: Memory) -> None:
                 raise Refusal("{} overwrites one element again and again", first.op)
 
 
-def _check_bounds(access: Access) -> None:
+def _check_bounds(access: Access, shape: list[int]) -> None:
     """A subview that is plainly out of bounds does not verify, even where it would never be reached."""
-    shape = ir.MemRefType(access.element.buffer.type).shape  # type: ignore[union-attr]
+    # No dynamic size is so large that offsets would overflow.
+    largest = 2**62 // math.prod(size for size in shape if size > 0)
     for subscript, size in zip(access.element.subscripts, shape, strict=True):
         loops = counters(subscript)
         first = subscript.constant if len(loops) == len(subscript.terms) else 0
         last = first + sum(subscript.terms[loop] * ((loop.trips.static or 1) - 1) for loop in loops)
-        if first < 0 or 0 <= size <= last:
+        if first < 0 or last >= (largest if size < 0 else size):
             raise Refusal("{} is out of bounds", access.op)
 
 

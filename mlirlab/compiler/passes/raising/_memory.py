@@ -44,7 +44,7 @@ class Memory:
             return True
         strides = buffer.type.get_strides_and_offset()[0]
         axes = sorted((abs(stride), size) for stride, size in zip(strides, buffer.type.shape, strict=True) if size != 1)
-        if any(map(ir.ShapedType.is_dynamic_stride_or_offset, strides)) or any(size < 0 for _, size in axes[:-1]):
+        if ir.ShapedType.get_dynamic_stride_or_offset() in strides or any(size < 0 for _, size in axes[:-1]):
             return not buffers.is_argument(buffer) or self._invents_strides
         reach = 0
         for stride, size in axes:
