@@ -18,6 +18,9 @@ from .binding import Variant
 if TYPE_CHECKING:
     from ..module import Module
 
+_RAISING = "raise-affine-to-linalg"
+"""Keeps a program's meaning only for distinct arguments, so other builds leave it out even if the user named it."""
+
 
 def _json(value: object) -> str:
     return "'" + json.dumps(value, separators=(",", ":")).replace("'", "\\u0027") + "'"
@@ -46,6 +49,9 @@ class Build:
             + [Step(f"specialize-arguments{{{facts}}}", "call")] * bool(facts),
             linking=Step(f"link-runtime{{{' '.join(linking)}}}" if linking else "link-runtime", "llvm"),
         )
+        users = [stage.step for stage in owner.stages.ready[1:]] if start is not owner.input else []
+        if (variant.same or variant.overlapping) and any(step.name == _RAISING for step in users):
+            start, steps = owner.input, [step for step in users if step.name != _RAISING] + steps
         self.module = owner.with_steps(start, steps)
         """What this build runs, stage by stage."""
 

@@ -31,11 +31,33 @@ def _under(step: Step, op: str) -> Step:
     return dataclasses.replace(step, anchor=(*step.anchor, op))
 
 
+def _run(manager: PassManager, module: ir.Operation) -> None:
+    """The bindings abort if a pass reports an error and still succeeds, so errors are collected here."""
+    errors: list[ir.DiagnosticInfo] = []
+
+    def collect(diagnostic: ir.Diagnostic) -> bool:
+        if is_error := diagnostic.severity == ir.DiagnosticSeverity.ERROR:
+            errors.append(ir.DiagnosticInfo(diagnostic))
+        return bool(is_error)
+
+    module.context.emit_error_diagnostics = True
+    try:
+        with module.context.attach_diagnostic_handler(collect):
+            manager.run(module)
+    except ir.MLIRError:
+        if not errors:
+            raise
+    finally:
+        module.context.emit_error_diagnostics = False
+    if errors:
+        raise ir.MLIRError("The pass failed", errors)
+
+
 def run_step(module: ir.Operation, step: Step) -> None:
     if step.name in _on_functions and not step.anchor:
         step = _under(step, "func.func")
     try:
-        _manager(step).run(module)
+        _run(_manager(step), module)
     except ir.MLIRError as error:
         if step.anchor or "unable to schedule pass" not in str(error):
             raise

@@ -1,0 +1,28 @@
+# Each target builds .venv by itself, from the first python3 on the path.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: lab test lint bench
+
+lab: .venv/lab.installed
+	$(BIN)/jupyter lab notebooks/01-tour.ipynb
+
+test: .venv/test.installed
+	$(BIN)/python -m pytest -n auto --dist loadscope --nbval --nbval-sanitize-with notebooks/nbval.cfg tests notebooks
+
+lint: .venv/test.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict mlirlab
+
+bench: .venv/bench.installed
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("mlirlab needs Python 3.11 or newer: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+
+.PRECIOUS: .venv/%.installed
+.venv/%.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@
