@@ -56,7 +56,7 @@ class ToyFunction(Function):
             return super().__call__(*arguments, out=out, **named)
         # A native shortcut in front of this function takes only arrays. The specialised function gets its own.
         function, arrays = self._select(arguments)
-        result = function(*arrays, out=out)
+        result = function(*arrays) if out is None else function(*arrays, out=out)
         return self._package(list(result) if isinstance(result, tuple) else [result]) if self._results else None
 
     def prepare(self, arguments: Sequence[Any]) -> Call:
@@ -85,7 +85,9 @@ class ToyFunction(Function):
         step = Step(f"toy-specialize{{function={name} shapes={listed} element={element}}}", "call")
         stages = self.module.with_steps(self.module.lowering_start(), [step]).stages
         stages.last()
-        return Module(stages.ready, [])[self.__name__]
+        specialised = Module(stages.ready, [])
+        specialised.builds = self.module.builds  # The cell's stepper offers what its calls ran.
+        return specialised[self.__name__]
 
 
 def _as_toy(layout: Layout) -> Parameter:

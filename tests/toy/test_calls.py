@@ -176,3 +176,10 @@ def test_a_function_may_have_any_name(name, capsys):
     module = mlirlab.from_toy(f"def {name}(a) {{ print(1); return tanh(a) + {table}; }}")
     assert_allclose(module[name](0.5), np.tanh(0.5) + np.array(table))
     assert capsys.readouterr().out == "1.000000 \n"
+
+
+def test_run_binds_notebook_variables_by_parameter_name(shell):
+    shell.user_ns.update(layer={"w": W, "b": B}, batch=X)
+    shell.run_cell(f"%%toy --run forward -i x=batch -o y\n{SOURCE}").raise_error()
+    assert_allclose(shell.user_ns["y"], Y)
+    assert_array_equal(shell.user_ns["add"](X, 1), X + 1)

@@ -6,7 +6,14 @@ import mlirlab
 
 
 def test_syntax_tree():
-    source = "struct P { var u; }\ndef f(P p, k) {\n  var v<2> = -p.u + [1, 2.5];\n  print(g(3));\n  return;\n}\ndef g(x) { return x; }"
+    source = """\
+struct P { var u; }
+def f(P p, k) {
+  var v<2> = -p.u + [1, 2.5];
+  print(g(3));
+  return;
+}
+def g(x) { return x; }"""
     assert mlirlab.from_toy(source).stages["ast"].text.splitlines()[:26] == [
         "  Module:",
         "    Struct: P @<cell>:1:1",

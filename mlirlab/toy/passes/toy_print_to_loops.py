@@ -5,12 +5,15 @@ from mlir.dialects import arith, llvm, memref, scf
 
 from ...compiler.ir import build, walk
 from ...compiler.ir.diagnostics import error_at
+from ...compiler.passes.lowering import rename_library_functions
 
 
 def run(module: ir.Operation) -> None:
     prints = walk.named(module, "toy.print")
     if not prints:
         return
+    if "printf" in ir.SymbolTable(module):
+        rename_library_functions.run(module)
     with prints[0].location:
         printer = _Printer(module)
     for op in prints:
@@ -35,7 +38,7 @@ class _Printer:
             if "printf" not in self._symbols:
                 llvm.LLVMFuncOp("printf", self._signature)
             elif self._symbols["printf"].operation.name != "llvm.func":
-                raise error_at(self._symbols["printf"].operation, "print needs C's printf: give this another name.")
+                raise error_at(self._symbols["printf"].operation, "toy.print needs printf to be an llvm.func.")
 
     def _string(self, name: str, text: str) -> str:
         characters, linkage = ir.Type.parse(f"!llvm.array<{len(text) + 1} x i8>"), "#llvm.linkage<internal>"
