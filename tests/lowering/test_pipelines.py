@@ -54,7 +54,7 @@ func.func @fill(%m: memref<8xf32>, %x: f32) {
     [
         (LOOPS, ["--inline", "--canonicalize", "--cse"]),
         (LOOPS, ["-inline", "--affine-loop-tile=tile-sizes=4,8", "-lower-affine"]),
-        (LOOPS, ["--affine-loop-unroll=unroll-factor=4 cleanup-unroll=true"]),
+        (LOOPS, ["--affine-loop-tile=tile-size=3 separate=true"]),
         (LOOPS, ["--pass-pipeline=builtin.module(func.func(affine-loop-tile{tile-size=4}, lower-affine), inline)"]),
         (LOOPS, ["--pass-pipeline", "builtin.module(any(lower-affine,convert-scf-to-cf))"]),
         (LOOPS, ["--pass-pipeline=builtin.module(func.func (affine-loop-tile {tile-sizes=2,4}))"]),

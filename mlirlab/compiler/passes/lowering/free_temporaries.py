@@ -61,9 +61,8 @@ class _Freer:
 
     def _block(self, block: ir.Block) -> set[int]:
         """Free what the block owns. Returns the terminator's operands that hand a buffer on instead."""
-        handed, owned = set(), []
-        for op in walk.children(block):
-            owned += self._owned_results(op)
+        handed = set()
+        owned = [each for op in walk.children(block) for each in self._owned_results(op)]
         lives = [(value, unless, self._life(value, block)) for value, unless in owned]
         for value, unless, life in lives:
             if life and not life.exits:
