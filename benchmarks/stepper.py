@@ -1,13 +1,12 @@
-"""How quickly the stepper answers, timed inside Chromium running JupyterLab.
-
-Run from the repository's root: python -m benchmarks.stepper
-"""
+"""How quickly the stepper answers, timed inside Chromium running JupyterLab."""
 
 import statistics
+import sys
 import tempfile
 from pathlib import Path
 
-from tests.browser import lab as jupyterlab
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "browser"))
+import lab as jupyterlab
 
 TOY = """%%toy
 def multiply_transpose(a, b) {

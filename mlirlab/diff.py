@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
+import itertools
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,11 +20,13 @@ _STRING = r'"(?:[^"\\\n]|\\.)*"'
 # What the printer names for itself. Strings are matched so that a `%d` inside one is not taken for a name.
 _NAMES = {
     "mlir": re.compile(rf"({_STRING})|(%[\w$.-]+|\^bb\d+|#(?:map|set|loc)\d*\b)|  // (?:\d+ |no )?pred.*"),
-    "llvm-ir": re.compile(rf"({_STRING})|(%[\w$.-]+|[!#]\d+|^\d+(?=:))| +; preds = .*", re.MULTILINE),
+    "llvm-ir": re.compile(rf"({_STRING})|(%[\w$.-]+|[!#]\d+|^\d+(?=:))| +; preds = .*"),
 }
-# What follows a name where it is defined: `%0 =`, `%a, %b =`, `%0:2 =`, `%arg0: f32`, `(%i, %j) in`, `^bb1:`.
-_DEFINES = re.compile(r"(?:, %[\w$.-]+)*\)?(?::\d+)?(?: =| in \()|:(?: |$)")
-_FUNCTION = re.compile(r" *(?:\w+\.func|define) ")
+_NAME = "\0"
+"""Stands for a name in a line's shape."""
+# What follows a name where it is defined: `%0 =`, `%a, %b =`, `%0:2 =`, `(%i, %j) in`, `%arg0: f32`, `^bb1(%x: f32)`.
+_DEFINES = re.compile(r"(?:, \0)*\)?(?::\d+)?(?: =| in \()|(?:\(\0)?:(?: |$)")
+_FUNCTION = re.compile(r"(?:\w+\.func|define) ")
 
 
 class Change(NamedTuple):
@@ -84,63 +88,80 @@ def changes(old_text: str, new_text: str, language: str) -> list[Change]:
 
 
 def _changes(old_text: str, new_text: str, language: str) -> list[Change]:
-    old, new = lines_of(old_text), lines_of(new_text)
-    same = align.pairs(shapes(old_text, language), shapes(new_text, language))
-    if names := _NAMES.get(language):
-        rewired = _rewired(old, new, same, names)
-        same = [pair for pair in same if pair not in rewired]
+    old, new = _lines(old_text, language), _lines(new_text, language)
+    same = align.pairs([line.shape for line in old], [line.shape for line in new])
+    rewired = _rewired(old, new, same)
     found, i, j = [], 0, 0
-    for next_i, next_j in [*same, (len(old), len(new))]:
-        if (next_i, next_j) != (i, j):
-            found.append(Change(i, next_i, j, next_j))
-        i, j = next_i + 1, next_j + 1
+    for pair in [*same, (len(old), len(new))]:
+        if pair not in rewired:
+            if pair != (i, j):
+                found.append(Change(i, pair[0], j, pair[1]))
+            i, j = pair[0] + 1, pair[1] + 1
     return found
 
 
 def shapes(text: str, language: str) -> list[str]:
-    """Each line without its names or indentation. A closing brace keeps its indentation, which is all it has."""
-    if names := _NAMES.get(language):
-        text = "".join(filter(None, _without_names(names.split(text))))
-    return [line if (bare := line.strip()) == "}" else bare for line in lines_of(text)]
+    """Each line without its names or indentation."""
+    return [line.shape for line in _lines(text, language)]
 
 
-def _without_names(pieces: list[str]) -> list[str]:
-    pieces[2::3] = ["%" if name else "" for name in pieces[2::3]]
-    return pieces
+class _Line(NamedTuple):
+    shape: str
+    names: list[str]
+    defines: tuple[bool, ...]
+    """For each name, whether this line defines it."""
+    opens_function: bool
 
 
-def _rewired(old: list[str], new: list[str], same: align.Pairs, names: re.Pattern[str]) -> set[tuple[int, int]]:
+def _lines(text: str, language: str) -> list[_Line]:
+    pattern = _NAMES.get(language)
+
+    @functools.cache
+    def roles(shape: str) -> tuple[tuple[bool, ...], bool]:
+        defines = (_DEFINES.match(shape, name.end()) for name in re.finditer(_NAME, shape))
+        return tuple(map(bool, defines)), bool(_FUNCTION.match(shape))
+
+    @functools.cache
+    def parsed(line: str) -> _Line:
+        bare = line.strip()
+        if pattern is None or bare == "}":  # A closing brace has nothing but its indentation to tell it by.
+            return _Line(line if bare == "}" else bare, [], (), False)
+        pieces = pattern.split(bare)
+        names = list(filter(None, pieces[2::3]))
+        pieces[2::3] = [name and _NAME for name in pieces[2::3]]
+        shape = "".join(filter(None, pieces))
+        return _Line(shape, names, *roles(shape))
+
+    return list(map(parsed, lines_of(text)))
+
+
+def _rewired(old: list[_Line], new: list[_Line], same: align.Pairs) -> set[tuple[int, int]]:
     """The pairs of lines that look alike but use different values.
 
     Lines that are paired define the same values. A value whose definition was replaced
     is taken to have become whatever stands in its first use.
     """
     became: dict[str, str] = {}
-    kept: set[str] = set()  # The new names of values whose definitions are paired.
+    kept: dict[str, str] = {}  # The reverse, for the values whose definitions are paired.
     guessed: dict[str, tuple[int, int]] = {}  # Where a block was used ahead of its label.
     rewired = set()
     next_i = next_j = 0
     for pair in same:
         i, j = pair
-        for line in old[next_i:i]:
-            for name in _defined(line, names, became):
-                became.pop(name, None)
-        for line in new[next_j:j]:
-            kept.difference_update(_defined(line, names, kept))
+        if i > next_i:
+            _forget(old[next_i:i], became)
+        if j > next_j:
+            _forget(new[next_j:j], kept)
         next_i, next_j = i + 1, j + 1
-        line = old[i]
-        if _FUNCTION.match(line):
-            became, kept, guessed = {}, set(), {}
-        for match, other in zip(names.finditer(line), names.finditer(new[j]), strict=False):
-            was, now = match[2], other[2]
-            if not was or not now:
-                continue
-            if _is_definition(match):
+        _, names, defines, opens_function = old[i]
+        if opens_function:
+            became, kept, guessed = {}, {}, {}
+        for was, now, is_definition in zip(names, new[j].names, defines, strict=False):
+            if is_definition:
                 if was in guessed and became.get(was) != now:
                     rewired.add(guessed[was])
                 guessed.pop(was, None)
-                became[was] = now
-                kept.add(now)
+                became[was], kept[now] = now, was
             elif became.get(was) != now:
                 if was in became or now in kept:
                     rewired.add(pair)
@@ -148,16 +169,13 @@ def _rewired(old: list[str], new: list[str], same: align.Pairs, names: re.Patter
                     became[was] = now
                     if was[0] == "^":
                         guessed[was] = pair
-    return {(i, j) for i, j in rewired if old[i].strip() != new[j].strip()}
+    return {(i, j) for i, j in rewired if old[i].names != new[j].names}
 
 
-def _is_definition(name: re.Match[str]) -> bool:
-    line = name.string
-    return bool(_DEFINES.match(line, name.end())) or (name[0][0] == "^" and line[: name.start()].isspace())
-
-
-def _defined(line: str, names: re.Pattern[str], known: dict[str, str] | set[str]) -> list[str]:
-    """The names that an unpaired line takes over. A new function takes them all."""
-    if _FUNCTION.match(line):
-        return list(known)
-    return [match[2] for match in names.finditer(line) if match[2] in known and _is_definition(match)]
+def _forget(unpaired: list[_Line], known: dict[str, str]) -> None:
+    """Drop the names that these lines take over. A new function takes them all."""
+    for _, names, defines, opens_function in unpaired:
+        if opens_function:
+            known.clear()
+        for name in itertools.compress(names, defines):
+            known.pop(name, None)

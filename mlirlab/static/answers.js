@@ -2,13 +2,17 @@
 
 const PACKED_BYTES = 64e6;
 const UNPACKED_BYTES = 48e6;
-const SMALL_PACKED_BYTES = 30e3;
+const SMALL_BYTES = 150e3;
 const QUESTIONS_AT_ONCE = 2;
 
 async function unpack(bytes) {
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  const json = await new Response(stream).text();
-  return { value: JSON.parse(json), size: json.length };
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return { value: await new Response(stream).json(), size: unpackedSize(bytes) };
+}
+
+/** gzip ends with the size of what it holds. */
+function unpackedSize({ buffer, byteOffset, byteLength }) {
+  return new DataView(buffer).getUint32(byteOffset + byteLength - 4, true);
 }
 
 /** Drops its least recently used entries, other than those in use, to stay within a size. */
@@ -35,7 +39,7 @@ class Bounded {
 }
 
 export class Answers {
-  /** `send` takes a question, `[name, ...arguments]`, and promises the answer as compressed JSON. */
+  /** `send` takes a question, `[name, ...arguments]`, and promises the answer as gzipped JSON. */
   constructor(send, live) {
     this.send = send;
     this.live = live;
@@ -84,7 +88,7 @@ export class Answers {
 
   /** Whether the answer has been fetched and is small, so that the questions about that stage are quick. */
   isSmall(...question) {
-    return this.sizes.get(JSON.stringify(question)) < SMALL_PACKED_BYTES;
+    return this.sizes.get(JSON.stringify(question)) < SMALL_BYTES;
   }
 
   receive(question, bytes) {
@@ -99,9 +103,9 @@ export class Answers {
         const { value } = await unpack(bytes);
         this.addRows(value.problem ? { pipeline: question[1], start: question[2], rows: [], remaining: 0 } : value);
       } else {
-        this.sizes.set(key, bytes.byteLength);
+        this.sizes.set(key, unpackedSize(bytes));
         this.packed.set(key, { value: bytes, size: bytes.byteLength }, this.wanted);
-        const worthIt = needed || bytes.byteLength < SMALL_PACKED_BYTES;
+        const worthIt = needed || this.isSmall(...question);
         if (worthIt && !this.unpacked.get(key)) this.unpacked.set(key, await unpack(bytes), this.wanted);
       }
       this.pending.delete(key);

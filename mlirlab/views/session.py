@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import gzip
 import itertools
 import json
 import time
-import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -36,7 +36,7 @@ class Pipeline(NamedTuple):
 
 
 def packed(data: object) -> bytes:
-    return zlib.compress(json.dumps(data, separators=(",", ":")).encode(), 1)
+    return gzip.compress(json.dumps(data, separators=(",", ":")).encode(), 1, mtime=0)
 
 
 class Session:
