@@ -11,6 +11,8 @@ _BLANK = re.compile(rf"(?:\s+|{COMMENT})*+")
 # A name before `=`, `,` or `}` is an attribute's, but a return ends its block.
 _BARE = r"(?<![-\w.$%@#!^])(?P<bare>toy\.return\b|toy\.\w++(?!\s*[=,}]))"
 _OP = re.compile(rf'"(?P<quoted>toy\.\w+)"(?=\s*\()|{STRING}|{COMMENT}|{_BARE}')
+# The tutorial's second chapter shows functions in generic form, with `function_type` under an earlier name.
+_OLD_FUNCTION_TYPE = re.compile(r"(?<![\w.])type =")
 _VALUE = re.compile(r"%[-\w.$]+(?:#\d+)?")
 _SYMBOL = re.compile(rf"@(?:[-\w.$]+|{STRING})")
 _WORD = re.compile(r"[!#]?[\w.$]+")
@@ -37,12 +39,17 @@ class _Reader:
     def __init__(self, text: str) -> None:
         self._text, self._index = text, 0
         self._parts: list[str] = []
+        self._in_region = False
         # Where in `_parts` the latest function's result and attributes are, and what they were.
         self._header: tuple[int, str, str] | None = None
 
     def rewrite(self) -> str:
-        copied = 0
-        while match := _OP.search(self._text, self._index):
+        self._rewrite_until(len(self._text))
+        return "".join(self._parts)
+
+    def _rewrite_until(self, end: int) -> None:
+        copied = self._index
+        while match := _OP.search(self._text, self._index, end):
             self._index = match.end()
             if name := match["bare"] or match["quoted"]:
                 self._parts.append(self._text[copied : match.start()])
@@ -51,7 +58,8 @@ class _Reader:
                 kept = sum(part.count("\n") for part in self._parts[first:])
                 self._parts.append("\n" * (self._text.count("\n", match.start(), self._index) - kept))
                 copied = self._index
-        return "".join(self._parts) + self._text[copied:]
+        self._parts.append(self._text[copied:end])
+        self._index = max(self._index, end)
 
     def _custom(self, name: str) -> str:
         if name not in _NAMES:
@@ -134,13 +142,25 @@ class _Reader:
         self._expect("(")
         values = self._values()
         self._expect(")")
-        entries = [self._group("<")[1:-1].strip()[1:-1] if self._peek("<") else "", self._attributes()]
+        properties = self._group("<") if self._peek("<") else ""
         if name == "toy.func":
-            return f'"func.func"() <{{{entries[0]}}}>' if entries[0] else '"func.func"()'
+            return self._generic_function(properties)
+        entries = [properties[1:-1].strip()[1:-1], self._attributes()]
         if name in ops.VARIADIC and ops.SEGMENTS not in "".join(entries):
             entries.append(_segments(len(values)))
         spelling = "func.return" if name == "toy.return" else name
         return f'"{spelling}"({", ".join(values)}){_dictionary(*entries)}'
+
+    def _generic_function(self, properties: str) -> str:
+        if self._in_region:
+            raise self._error("A Toy function cannot be inside another.")
+        self._parts.append(f'"func.func"() {properties}')
+        start = self._index
+        self._group("(")
+        end, self._index, self._in_region = self._index, start, True
+        self._rewrite_until(end)
+        self._in_region = False
+        return _dictionary(ops.MARK, _OLD_FUNCTION_TYPE.sub("function_type =", self._attributes()))
 
     def _values(self) -> list[str]:
         values = [self._value()] if self._peek("%") else []

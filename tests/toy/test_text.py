@@ -88,10 +88,15 @@ def test_generic_form_is_read(capsys):
       %0 = "toy.add"(%x, %x) : (tensor<*xf64>, tensor<*xf64>) -> tensor<*xf64>
       "toy.return"(%0) : (tensor<*xf64>) -> ()
     }) : () -> ()
+    "toy.func"() ({
+    ^bb0(%0: tensor<*xf64> loc("show.toy":1:1)):
+      "toy.print"(%0) : (tensor<*xf64>) -> () loc("show.toy":2:3)
+      "toy.return"() : () -> ()
+    }) {sym_name = "show", type = (tensor<*xf64>) -> ()} : () -> ()
     func.func @main() {
       %0 = "toy.constant"() <{value = dense<[1.0, 4.0]> : tensor<2xf64>}> : () -> tensor<2xf64>
       %1 = "toy.generic_call"(%0) {callee = @twice} : (tensor<2xf64>) -> tensor<*xf64>
-      "toy.print"(%1) : (tensor<*xf64>) -> ()
+      "toy.generic_call"(%1) {callee = @show} : (tensor<*xf64>) -> ()
       "toy.return"() : () -> ()
     }"""
     mlirlab.from_mlir(text)["main"]()
@@ -128,3 +133,10 @@ def test_errors_in_ir_keep_their_place(op, message, column):
     with pytest.raises(mlirlab.CompileError, match=message) as caught:
         mlirlab.from_mlir(text).stages.last()
     assert (caught.value.line, caught.value.column) == (6, column)
+
+
+def test_upstream_passes_leave_toy_working(model, capsys):
+    mlirlab.from_toy(model)["main"]()
+    expected = capsys.readouterr().out
+    mlirlab.from_toy(model, passes="inline,canonicalize,cse,symbol-dce")["main"]()
+    assert capsys.readouterr().out == expected != ""
