@@ -17,6 +17,7 @@ CASES = {
     "transpose": ("for i in range(n):\n for j in range(m):\n  A[i, j] = B[j, i]", "generic"),
     "broadcast": ("for i in range(n):\n for j in range(m):\n  A[i, j] = u[j] * v[i] + w[2]", "generic"),
     "iota": ("for i in range(2, n, 2):\n u[i] = float(i)", "generic"),
+    "one step down a column": ("for i in range(0, 2, 3):\n A[i, 3] = u[i]", "copy"),
     "diagonal": ("for i in range(n):\n u[i] = A[i, i]", "generic"),
     "interleave": ("for i in range(n):\n u[2 * i] = v[i]\n u[2 * i + 1] = w[i]", "copy copy"),
     "odd from even": ("for i in range(n):\n u[2 * i + 1] = u[2 * i] * 3", "generic"),

@@ -143,3 +143,14 @@ def test_loops_in_a_gpu_kernel_are_left_alone():
       gpu.terminator
     }}"""
     assert not raised(function(body)).changed
+
+
+def test_a_fixed_subscript_among_dynamic_strides():
+    body = """
+    affine.for %i = 0 to 1 { affine.for %j = 0 to 3 { affine.for %k = 0 to 4 {
+      %x = affine.load %a[%i, %j, 1, %k] : memref<?x?x?x?xf64>
+      affine.store %x, %b[%i, %j, %k] : memref<1x3x4xf64>
+    } } }"""
+    a, b = np.arange(48.0).reshape(2, 3, 2, 4), np.zeros((1, 3, 4))
+    raised(function(body, "%a: memref<?x?x?x?xf64>, %b: memref<1x3x4xf64>")).compile()["f"](a, b)
+    np.testing.assert_array_equal(b, a[:1, :, 1])

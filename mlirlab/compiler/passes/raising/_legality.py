@@ -4,10 +4,12 @@ import functools
 import itertools
 import math
 
+from mlir import ir
+
 from ...ir import walk
 from ._inequalities import may_hold
 from ._linear import Forms, Linear
-from ._memory import Memory
+from ._memory import Memory, has_default_layout
 from ._model import Access, Loop, Nest, Refusal, Statement, Temporary, counters
 from ._reader import LOOPS, ranges
 
@@ -24,6 +26,7 @@ def check_shapes(statement: Statement, memory: Memory) -> None:
             raise Refusal("the subscripts of {} do not each follow a loop of their own", access.op)
         if not isinstance(element.buffer, Temporary):
             _check_bounds(access, element.buffer.type.shape)
+            _check_dropped_axes(access, element.buffer.type)
             if access.is_write and memory.may_overlap_itself(element.buffer):
                 raise Refusal("{} writes to a view whose elements may overlap", access.op)
     for loop in statement.loops:
@@ -46,6 +49,16 @@ def _check_bounds(access: Access, shape: list[int]) -> None:
         last = first + sum(subscript.terms[loop] * ((loop.trips.static or 1) - 1) for loop in loops)
         if first < 0 or last >= (largest if size < 0 else size):
             raise Refusal("{} is out of bounds", access.op)
+
+
+def _check_dropped_axes(access: Access, type_: ir.Type) -> None:
+    """MLIR tells which axes a subview drops by their strides. If those are equal, it may drop an earlier one of
+    size 1, and so exchange the two before the right one."""
+    moving = [bool(counters(subscript)) for subscript in access.element.subscripts]
+    for axis, moves in enumerate(moving):
+        has_own_stride = has_default_layout(type_) and all(size >= 0 for size in type_.shape[axis + 1 :])
+        if not moves and sum(moving[:axis]) > 1 and not has_own_stride:
+            raise Refusal("no subview can drop the fixed subscript of {} unambiguously", access.op)
 
 
 def check_temporaries(nest: Nest) -> None:

@@ -30,7 +30,7 @@ class Memory:
 
     def may_overlap_itself(self, buffer: ir.Value) -> bool:
         """Whether two different subscripts may name one element, as with a stride of 0."""
-        while not _has_default_layout(buffer.type):
+        while not has_default_layout(buffer.type):
             op = walk.producer(buffer)
             if op is None or op.name not in buffers.VIEWS or op.name == "memref.reinterpret_cast":
                 return self._may_strides_overlap(buffer)
@@ -62,10 +62,10 @@ class Memory:
 
 def is_strided(type_: ir.Type) -> bool:
     """Whether subviews of this type can be taken."""
-    return _has_default_layout(type_) or isinstance(getattr(type_, "layout", None), ir.StridedLayoutAttr)
+    return has_default_layout(type_) or isinstance(getattr(type_, "layout", None), ir.StridedLayoutAttr)
 
 
-def _has_default_layout(type_: ir.Type) -> bool:
+def has_default_layout(type_: ir.Type) -> bool:
     if not isinstance(type_, ir.MemRefType):
         return False
     return isinstance(type_.layout, ir.AffineMapAttr) and type_.layout.value == ir.AffineMap.get_identity(type_.rank)

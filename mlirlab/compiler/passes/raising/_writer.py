@@ -1,5 +1,7 @@
 """Builds the linalg ops of a nest in front of it."""
 
+from collections.abc import Sequence
+
 from mlir import ir
 from mlir.dialects import linalg, memref
 
@@ -87,6 +89,16 @@ class Writer:
         if from_start and all(_is_size_of(size, source, axis) for axis, size in enumerate(sizes)):
             return source
 
+        everything, ones = range(len(sizes)), [1] * len(sizes)
+        if steps != ones and len(kept) < len(sizes):
+            # MLIR tells which dimensions a subview drops by their strides, and aborts if steps have changed those.
+            source = self._slice(source, offsets, sizes, steps, everything)
+            offsets, steps = [Linear()] * len(sizes), ones
+        return self._slice(source, offsets, sizes, steps, kept)
+
+    def _slice(
+        self, source: ir.Value, offsets: list[Linear], sizes: list[Linear], steps: list[int], kept: Sequence[int]
+    ) -> ir.Value:
         static_offsets, dynamic_offsets = self._mixed(offsets)
         static_sizes, dynamic_sizes = self._mixed(sizes)
         strides, offset = source.type.get_strides_and_offset()
@@ -95,7 +107,7 @@ class Writer:
             offset = _DYNAMIC if _DYNAMIC in (offset, shift) else offset + shift
         layout = ir.StridedLayoutAttr.get(offset, [_times(strides[axis], steps[axis]) for axis in kept])
         shape = [static_sizes[axis] for axis in kept]
-        type_ = ir.MemRefType.get(shape, element.type, layout, source.type.memory_space)
+        type_ = ir.MemRefType.get(shape, source.type.element_type, layout, source.type.memory_space)
         view = memref.SubViewOp(type_, source, dynamic_offsets, dynamic_sizes, [], static_offsets, static_sizes, steps)
         return view.result
 
