@@ -1,4 +1,4 @@
-"""The optimiser: fusion on tensors, then tiling, vectorisation and threads on buffers."""
+"""The optimiser. It works on buffers, where tensor code, Toy and raised loops have one form."""
 
 from collections.abc import Sequence
 
@@ -11,8 +11,13 @@ def on_tensors(options: Options) -> list[Step]:
     return []
 
 
+def fusion(options: Options) -> list[Step]:
+    """What every target starts with, once buffers have their frees."""
+    return [Step("fuse-linalg-ops", "linalg", when=("linalg.yield",), quiet=True)] if options.level >= 2 else []
+
+
 def on_buffers(options: Options) -> list[Step]:
-    return []
+    return fusion(options)
 
 
 def wants_shapes(options: Options, start: Snapshot, shapes: Sequence[tuple[int, ...]]) -> bool:

@@ -1,0 +1,1 @@
+"""The optimiser: fusion, tiling, packing, vectorisation and threads, for linalg ops on buffers."""
