@@ -5,4 +5,4 @@ from ..steps import Step
 
 
 def steps(options: Options) -> list[Step]:
-    return [Step("insert-runtime-checks", "checks")] if options.checked else []
+    return [Step("insert-runtime-checks", "checks", unless=("#mlirlab.checked",))] if options.checked else []

@@ -8,7 +8,7 @@ from ...ir import walk
 from ._cases import both, equal
 from ._emit import Emitter, width
 from ._faults import Fault, Rule, tested
-from ._linear import ZERO, Linear, number
+from ._linear import ZERO, Linear, ceildiv, number
 from ._program import Program, constraints_of
 from ._values import AFFINE_DIVISIONS, DIVISIONS, is_unsigned
 
@@ -57,6 +57,11 @@ def _division(program: Program, op: ir.Operation) -> Iterator[Fault]:
 def _steps(program: Program, op: ir.Operation) -> Iterator[Fault]:
     for start, stop, step in program.ranges(op) or ():
         yield Fault([[-step, stop - start - 1]], "the loop's step is {0}, and must be positive", (step,))
+        bits = width(walk.body(op).arguments[0].type)
+        if bits < 64 and not step.terms and step.constant > 1:
+            end = start + ceildiv(stop - start, step) * step
+            limit = 2 ** (bits - ("unsignedCmp" not in op.attributes))
+            yield Fault([[end - limit, stop - start - 1]], f"the loop's counter reaches {{0}}, too large for i{bits}", (end,))
     if "unsignedCmp" in op.attributes and width(op.operands[2].type) <= 64:
         yield Fault(equal(program.of(op.operands[2]), ZERO), "the loop's step is 0, and must be positive")
 

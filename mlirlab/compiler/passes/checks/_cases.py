@@ -73,6 +73,25 @@ def simplified(constraints: Iterable[Linear]) -> tuple[Linear, ...] | None:
     return tuple(kept)
 
 
+def essential(constraints: Iterable[Linear]) -> tuple[Linear, ...]:
+    """Without those that plainly follow from another, and in a fixed order."""
+    kept: list[Linear] = []
+    for constraint in constraints:
+        if not any(nonnegative(constraint - other) for other in kept):
+            kept = [*(other for other in kept if not nonnegative(other - constraint)), constraint]
+    return tuple(sorted(kept, key=lambda each: [atom.serial for atom, _ in each.terms]))
+
+
+def has_impossible_product(case: Case) -> bool:
+    """Sees that `m * n < n` contradicts `m >= 1` and `n >= 1`, by counting each factor from its least value."""
+    curved = [each for each in case.constraints if any(atom.kind == "product" for atom, _ in each.terms)]
+    for bound in case.constraints if curved else ():
+        if len(bound.terms) == 1 and bound.terms[0][1] == 1:
+            excess = Atom("value", 0, lows=(number(0),)).linear()
+            curved = [each.substitute(bound.terms[0][0], excess - bound.constant) for each in curved]
+    return simplified(curved) is None
+
+
 def _with(case: Case, constraints: Iterable[Linear]) -> list[Case]:
     """The case with these constraints, less the redundant ones; no case if one is a negative number."""
     strongest: dict[object, Linear] = {}
@@ -90,7 +109,8 @@ def _with(case: Case, constraints: Iterable[Linear]) -> list[Case]:
 
 def project(cases: Iterable[Case], depth: int) -> list[Case]:
     """The cases without their atoms of `depth` or more. At depth 0, all that counts is whether any case is left."""
-    pending, done = list(cases)[::-1], []
+    pending = list(cases)[::-1]
+    done: list[Case] = []
     for _ in range(_MAX_STEPS):
         if not pending:
             return done

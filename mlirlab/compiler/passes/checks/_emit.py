@@ -23,11 +23,11 @@ def width(element: ir.Type) -> int:
 class Emitter:
     """Builds at the current insertion point, which must only move forwards in one block: values are reused."""
 
-    def __init__(self, declared: set[tuple[ir.Operation, str]], outer: Emitter | None = None) -> None:
+    def __init__(self, declared: set[tuple[ir.Operation, str]], on_device: bool, outer: Emitter | None = None) -> None:
         self.built: list[ir.Operation] = []
         self.index_type = ir.IndexType.get()
         self.bool_type = ir.IntegerType.get_signless(1)
-        self.on_device = False
+        self._on_device = on_device
         self._declared = declared
         self._values: dict[object, ir.Value] = {}
         self._outer = outer._values if outer else {}
@@ -108,7 +108,7 @@ class Emitter:
             return
         self.built.append(ir.Operation.create("scf.if", [], [bad], regions=2).operation)
         with ir.InsertionPoint(self.built[-1].regions[0].blocks.append()):
-            cold = Emitter(self._declared, self)
+            cold = Emitter(self._declared, self._on_device, self)
             values = [cold.index(detail) for detail in details]
             cold.call("mlirlab_detail", [*values, values[0], values[0]][:3])
             cold.create("cf.assert", [cold.constant(0, bad.type)], [], msg=ir.StringAttr.get(message))
@@ -124,7 +124,7 @@ class Emitter:
                 left += constraint.constant
             else:
                 right -= constraint.constant
-            narrow = self.on_device or all(side.small or _is_atom(side) for side in (left, right))
+            narrow = self._on_device or all(side.small or _is_atom(side) for side in (left, right))
             kind = self.index_type if narrow else ir.IntegerType.get_signless(128)
             return self.compare("sge", self._sum(left, kind), self._sum(right, kind))
 

@@ -22,6 +22,8 @@ _EXITS = ("func.return", "memref.alloca_scope.return")
 _HEAP = ("memref.alloc", "memref.realloc", "bufferization.clone")
 _NOT_HEAP = {"memref.alloca": "a buffer on the stack", "memref.get_global": "a global"}
 _ATOMICS = ("memref.atomic_rmw", "memref.generic_atomic_rmw")
+_AFTER_FREE = "use after free: this buffer has been deallocated"
+_INDIRECT = "any function whose address is taken"
 # A function's frame may hold buffers of this size unchecked: the runtime keeps more than that in reserve.
 _SMALL_BYTES = 4096
 
@@ -49,6 +51,14 @@ class Lifetimes:
         self._find_writes([op for op in named["memref.get_global"] if op.attributes["name"].value in constants])
         for op in named["memref.alloca"]:
             self._find_escapes(op)
+        for op in named["bufferization.dealloc_tensor"]:
+            self._find_late_uses(op.operands[0], op)
+        wrapped = collections.defaultdict(list)
+        for op in named["bufferization.to_tensor"]:
+            wrapped[buffers.root(op.operands[0])].append(op.result)
+        for op in named["memref.dealloc"] if wrapped else ():
+            for tensor in wrapped.get(buffers.root(op.operands[0]), ()):
+                self._find_late_uses(tensor, op)
 
     def faults(self, op: ir.Operation) -> Iterator[Fault]:
         name = op.name
@@ -74,7 +84,7 @@ class Lifetimes:
                     freeing = next((each.depth for each in scope.outwards() if each.op in self._freeing), 0)
                     depth = max(freeing, self._program.depth(root))
                     atom = self._freed.setdefault((root, depth), _is_freed(root, depth))
-                    yield Fault([[-atom.linear() - 1]], "use after free: this buffer has been deallocated")
+                    yield Fault([[-atom.linear() - 1]], _AFTER_FREE)
         if op.name in _FREES or op.name in CALLS or op in self._freeing:
             self._freed.clear()
 
@@ -95,6 +105,13 @@ class Lifetimes:
             else:
                 self._safe[root] = op.name in _NOT_HEAP or (op.name in _HEAP and _freed_last(op))
         return self._safe[root]
+
+    def _find_late_uses(self, tensor: ir.Value, free: ir.Operation) -> None:
+        """A tensor has no address to test, so only the uses that plainly follow its release are found."""
+        for user in walk.users(tensor):
+            later = _level_with(free, user)
+            if later is not None and later != free and free.is_before_in_block(later) and user.name != "tensor.dim":
+                self._suspects[user].append(Fault(ALWAYS, _AFTER_FREE))
 
     def _find_writes(self, constants: list[ir.Operation]) -> None:
         by_name = collections.defaultdict(list)
@@ -186,6 +203,11 @@ def _is_freed(root: ir.Value, depth: int) -> Atom:
     return Atom("value", depth, make, small=True)
 
 
+def _level_with(other: ir.Operation, op: ir.Operation) -> ir.Operation | None:
+    """The op in the block of `other` that is `op` or holds it."""
+    return next((each for each in (op, *walk.ancestors(op)) if each.parent and each.block == other.block), None)
+
+
 def _freed_last(allocation: ir.Operation) -> bool:
     """Whether the allocation's own block frees it after every use, or nothing can free it at all."""
     block, users, frees, handed_on = allocation.block, set(), [], False
@@ -194,16 +216,13 @@ def _freed_last(allocation: ir.Operation) -> bool:
             frees.append(op)
         elif op.name in CALLS or op.name in _EXITS or buffers.root(op.operands[position]) != allocation.result:
             handed_on = True
-        users.add(next((each for each in (op, *walk.ancestors(op)) if each.parent and each.block == block), None))
+        users.add(_level_with(allocation, op))
     if not frees:
         return not handed_on
     free = frees[0]
-    if len(frees) > 1 or None in users or free.block != block:
+    if len(frees) > 1 or free.block != block:
         return False
-    return all(user == free or user.is_before_in_block(free) for user in users)
-
-
-_INDIRECT = "any function whose address is taken"
+    return all(user is not None and (user == free or user.is_before_in_block(free)) for user in users)
 
 
 def _callee(call: ir.Operation) -> str:

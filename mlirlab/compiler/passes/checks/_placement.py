@@ -4,14 +4,13 @@ A test in front of a nest is exact if it fails just when some iteration would. I
 between the nest as it is and a copy with the checks inside.
 """
 
-import contextlib
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from mlir import ir
 
 from ...ir import build, walk
-from ._cases import ALWAYS, Case, Condition, TooHardError, given, project, simplified
+from ._cases import ALWAYS, Case, Condition, TooHardError, essential, given, has_impossible_product, project, simplified
 from ._emit import Emitter
 from ._faults import Fault
 from ._linear import Linear, support
@@ -41,6 +40,7 @@ class Placer:
         self._program = program
         self._observable = enclosing(op for op in ops if op.name.startswith(_OBSERVABLE))
         self._declared: set[tuple[ir.Operation, str]] = set()
+        self._first_in_body: dict[ir.Operation, ir.Operation] = {}
         self._emitters: dict[Scope, Emitter] = {}
         self._risks: dict[Scope, list[ir.Value]] = {}
         """For each nest that gets a copy, the conditions that choose the copy."""
@@ -53,7 +53,7 @@ class Placer:
             return
         anchor = op.parent if op.parent.name in _WRAPPERS else op
         if fault.in_body:
-            anchor = walk.body(op).operations[0].operation
+            anchor = self._first_in_body.setdefault(op, walk.body(op).operations[0].operation)
         scope = self._program.scope(anchor.block)
         if fault.exact and not _settle(scope, tuple(rows)):
             return
@@ -66,22 +66,18 @@ class Placer:
             elif cases:
                 staying.append(row)
         if staying:
-            self._check(site._replace(fault=fault._replace(when=rows)), self._emitter(scope))
+            self._check(site._replace(fault=fault._replace(when=rows)), self._emitter_in(scope))
             return
         for loop, case in hoisted:
             self._test_ahead(loop, case, site)
 
-    @contextlib.contextmanager
-    def before(self, op: ir.Operation) -> Iterator[Emitter]:
-        with build.before(op):
-            yield self._emitter(self._program.scope(op.block), fresh=True)
+    def emitter(self, on_device: bool = False) -> Emitter:
+        return Emitter(self._declared, on_device)
 
-    def _emitter(self, scope: Scope, fresh: bool = False) -> Emitter:
-        emit = None if fresh else self._emitters.get(scope)
-        if emit is None:
-            emit = Emitter(self._declared)
-            emit.on_device = scope.on_device
-        return emit if fresh else self._emitters.setdefault(scope, emit)
+    def _emitter_in(self, scope: Scope) -> Emitter:
+        if scope not in self._emitters:
+            self._emitters[scope] = self.emitter(scope.on_device)
+        return self._emitters[scope]
 
     def _check(self, site: _Site, emit: Emitter) -> None:
         fault = site.fault
@@ -115,14 +111,14 @@ class Placer:
 
     def _test_ahead(self, loop: Scope, case: Case, site: _Site) -> None:
         assert loop.parent
-        emit = self._emitter(loop.parent)
+        emit, constraints = self._emitter_in(loop.parent), essential(case.constraints)
         with ir.InsertionPoint(loop.op), site.op.location:
             if not case.exact:
-                self._risks.setdefault(loop, []).append(emit.holds([case.constraints]))
+                self._risks.setdefault(loop, []).append(emit.holds([constraints]))
                 for scope in loop.outwards():
                     self._deferred.setdefault(scope, {})[id(site)] = site
-            elif _settle(loop.parent, frozenset(case.constraints)):
-                emit.check(emit.holds([case.constraints]), site.fault.message, _details(case, site.fault, loop) or ())
+            elif _settle(loop.parent, (constraints,)):
+                emit.check(emit.holds([constraints]), site.fault.message, _details(case, site.fault, loop) or ())
 
     def finish(self) -> None:
         """Make the checked copies. One has all of its nest's checks, so no copy holds further copies."""
@@ -130,11 +126,11 @@ class Placer:
         for loop in sorted(self._risks, key=lambda scope: scope.depth):
             temporary = []
             for site in self._deferred[loop].values():
-                emit = self._emitter(loop, fresh=True)
+                emit = self.emitter()
                 self._check(site, emit)
                 temporary += emit.built
             with build.before(loop.op):
-                risky = self._emitter(loop, fresh=True).fold("arith.ori", dict.fromkeys(self._risks[loop]))
+                risky = self.emitter().fold("arith.ori", dict.fromkeys(self._risks[loop]))
                 types = [result.type for result in loop.op.results]
                 choice = ir.Operation.create("scf.if", types, [risky], regions=2).operation
                 with ir.InsertionPoint(choice.regions[0].blocks.append()):
@@ -196,6 +192,6 @@ def _possible(case: Case, scope: Scope) -> bool:
             runs: Condition = around.runs or ALWAYS
             if not atoms.isdisjoint(support(constraint for row in runs for constraint in row)):
                 cases = given(cases, runs)
-        return bool(project(cases, 0))
+        return bool(project([each for each in cases if not has_impossible_product(each)], 0))
     except TooHardError:
         return True

@@ -91,8 +91,11 @@ class Values:
         operands = iter(dynamic)
         return [self.of(next(operands)) if item == DYNAMIC else number(item) for item in static]
 
-    def unknown(self, value: ir.Value, **bounds: Any) -> Linear:
-        return Atom("value", self.depth(value), lambda _: value, small=width(value.type) <= 32, **bounds).linear()
+    def unknown(self, value: ir.Value, lows: tuple[Linear, ...] = (), highs: tuple[Linear, ...] = ()) -> Linear:
+        bits = width(value.type)
+        if 1 < bits <= 32:
+            lows, highs = lows or (number(-(2 ** (bits - 1))),), highs or (number(2 ** (bits - 1) - 1),)
+        return Atom("value", self.depth(value), lambda _: value, lows=lows, highs=highs, small=bits <= 32).linear()
 
     def affine(self, expression: ir.AffineExpr, dimensions: Sequence[Linear], symbols: Sequence[Linear] = ()) -> Linear:
         kind = type(expression)
@@ -131,7 +134,8 @@ class Values:
             return [offset, *self.shape(op.operands[0]), *strides][value.result_number - 1]
         if name == "linalg.index":
             self.depth(value)
-            return self._known.get((op.block, op.attributes["dim"].value))
+            counter: Linear | None = self._known.get((op.block, op.attributes["dim"].value))
+            return counter
         if name.startswith("affine."):
             return self._affine_result(op, value)
         if name.startswith(("arith.", "index.")) and all(_is_integer(operand) for operand in op.operands):

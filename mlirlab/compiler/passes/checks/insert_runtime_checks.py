@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mlir import ir
 
-from ...ir import upstream, walk
+from ...ir import build, upstream, walk
 from . import _accesses, _arithmetic, _lifetimes, _structured, _views
 from ._faults import Fault
 from ._placement import Placer
@@ -71,5 +71,5 @@ def _keep_frames(ops: list[ir.Operation], lifetimes: _lifetimes.Lifetimes, progr
                 op.move_before(first)
         elif op in lifetimes.recursive and program.scope(op.block).on_own_stack:
             # With nothing left to do after the call, endless recursion would become an endless loop.
-            with placer.before(op) as emit:
-                _lifetimes.stack_left(emit).owner.move_after(op)
+            with build.before(op):
+                _lifetimes.stack_left(placer.emitter()).owner.move_after(op)

@@ -1,0 +1,178 @@
+// fault: 1.0 -> use after free
+func.func @after_free(%x: f32) {
+  %a = memref.alloc() : memref<4xf32>
+  %v = memref.cast %a : memref<4xf32> to memref<?xf32>
+  memref.dealloc %a : memref<4xf32>
+  affine.for %i = 0 to 4 {
+    affine.store %x, %v[%i] : memref<?xf32> // here
+  }
+  return
+}
+
+// valid: 3, 1.0
+// fault: 1, 1.0 -> use after free
+func.func @freed_in_loop(%when: index, %x: f32) {
+  %a = memref.alloc() : memref<4xf32>
+  affine.for %i = 0 to 4 {
+    affine.store %x, %a[%i] : memref<4xf32> // here
+    %now = arith.cmpi eq, %i, %when : index
+    scf.if %now {
+      memref.dealloc %a : memref<4xf32>
+    }
+  }
+  return
+}
+
+// valid: False, 1.0
+// fault: True, 1.0 -> use after free
+func.func private @release(%a: memref<4xf32>, %really: i1) {
+  scf.if %really {
+    memref.dealloc %a : memref<4xf32>
+  }
+  return
+}
+func.func @freed_by_callee(%really: i1, %x: f32) -> f32 {
+  %a = memref.alloc() : memref<4xf32>
+  affine.store %x, %a[0] : memref<4xf32>
+  call @release(%a, %really) : (memref<4xf32>, i1) -> ()
+  %y = affine.load %a[0] : memref<4xf32> // here
+  return %y : f32
+}
+
+// fault: 1.0 -> use after free
+func.func @after_realloc(%x: f32) -> memref<64xf32> {
+  %a = memref.alloc() : memref<4xf32>
+  %b = memref.realloc %a : memref<4xf32> to memref<64xf32>
+  affine.store %x, %a[0] : memref<4xf32> // here
+  return %b : memref<64xf32>
+}
+
+// fault: -> use after free
+func.func @returns_freed() -> memref<4xf32> {
+  %a = memref.alloc() : memref<4xf32>
+  memref.dealloc %a : memref<4xf32>
+  return %a : memref<4xf32> // here
+}
+
+// fault: -> free
+func.func @double_free() {
+  %a = memref.alloc() : memref<4xf32>
+  memref.dealloc %a : memref<4xf32>
+  memref.dealloc %a : memref<4xf32> // here
+  return
+}
+
+// fault: a(4) -> free
+func.func @frees_argument(%a: memref<4xf32>) {
+  memref.dealloc %a : memref<4xf32> // here
+  return
+}
+
+// fault: -> cannot free a buffer on the stack
+func.func @frees_stack() {
+  %a = memref.alloca() : memref<4xf32>
+  memref.dealloc %a : memref<4xf32> // here
+  return
+}
+
+// fault: -> cannot return a buffer on the stack
+func.func private @local() -> memref<4xf32> {
+  %a = memref.alloca() : memref<4xf32>
+  return %a : memref<4xf32> // here
+}
+func.func @dead_stack() -> f32 {
+  %a = call @local() : () -> memref<4xf32>
+  %x = affine.load %a[0] : memref<4xf32>
+  return %x : f32
+}
+
+// valid: a(4), False
+// fault: a(4), True -> cannot return a buffer on the stack
+func.func @maybe_stack(%a: memref<4xf32>, %local: i1) -> memref<4xf32> {
+  %b = memref.alloca() : memref<4xf32>
+  %c = arith.select %local, %b, %a : memref<4xf32>
+  return %c : memref<4xf32> // here
+}
+
+// fault: 1.0 -> constant global @table
+memref.global "private" constant @table : memref<2xf32> = dense<[1.0, 2.0]>
+func.func @writes_constant(%x: f32) {
+  %a = memref.get_global @table : memref<2xf32>
+  linalg.fill ins(%x : f32) outs(%a : memref<2xf32>) // here
+  return
+}
+
+// valid: a(2), False, 1.0
+// fault: a(2), True, 1.0 -> constant global @table
+memref.global "private" constant @table : memref<2xf32> = dense<[1.0, 2.0]>
+func.func private @set(%a: memref<2xf32>, %x: f32) {
+  affine.store %x, %a[0] : memref<2xf32> // here
+  return
+}
+func.func @may_write_constant(%a: memref<2xf32>, %constant: i1, %x: f32) {
+  %b = memref.get_global @table : memref<2xf32>
+  %c = arith.select %constant, %b, %a : memref<2xf32>
+  call @set(%c, %x) : (memref<2xf32>, f32) -> ()
+  return
+}
+
+// valid: 1000
+// fault: -1 -> stack overflow
+func.func @recursion(%n: i64) -> i64 {
+  %zero = arith.constant 0 : i64
+  %one = arith.constant 1 : i64
+  %done = arith.cmpi eq, %n, %zero : i64
+  cf.cond_br %done, ^end, ^again
+^again:
+  %less = arith.subi %n, %one : i64
+  %r = call @recursion(%less) : (i64) -> i64 // here
+  return %r : i64
+^end:
+  return %zero : i64
+}
+
+// fault: -> stack overflow
+func.func @indirect_recursion() {
+  %f = func.constant @indirect_recursion : () -> ()
+  func.call_indirect %f() : () -> () // here
+  return
+}
+
+// valid: 100, 1.0
+// fault: 2**34, 1.0 -> stack overflow
+func.func @huge_alloca(%n: index, %x: f32) -> f32 {
+  %a = memref.alloca(%n) : memref<?xf32> // here
+  linalg.fill ins(%x : f32) outs(%a : memref<?xf32>)
+  %y = affine.load %a[7] : memref<?xf32>
+  return %y : f32
+}
+
+// fault: 7, 1.0 -> stack overflow
+func.func @huge_static_alloca(%i: index, %x: f32) -> f32 {
+  %a = memref.alloca() : memref<10000000000xf32> // here
+  memref.store %x, %a[%i] : memref<10000000000xf32>
+  %y = affine.load %a[7] : memref<10000000000xf32>
+  return %y : f32
+}
+
+// valid: 10, 0, a(1)
+// fault: 10**6, 0, a(1) -> stack overflow
+func.func @looped_alloca(%n: index, %j: index, %out: memref<1xf32>) {
+  affine.for %i = 0 to %n {
+    %a = memref.alloca() : memref<1000xf32> // here
+    %x = affine.load %out[0] : memref<1xf32>
+    linalg.fill ins(%x : f32) outs(%a : memref<1000xf32>)
+    %y = memref.load %a[%j] : memref<1000xf32>
+    affine.store %y, %out[0] : memref<1xf32>
+  }
+  return
+}
+
+// fault: 0 -> use after free
+func.func @freed_under_tensor(%i: index) -> f32 {
+  %a = memref.alloc() : memref<4xf32>
+  %t = bufferization.to_tensor %a restrict : memref<4xf32> to tensor<4xf32>
+  memref.dealloc %a : memref<4xf32>
+  %x = tensor.extract %t[%i] : tensor<4xf32> // here
+  return %x : f32
+}
