@@ -151,8 +151,8 @@ func.func @collapse(%a: memref<?x?xf32>, %n: index) -> index {
   %c0 = arith.constant 0 : index
   %m = memref.dim %a, %c0 : memref<?x?xf32>
   %v = memref.subview %a[0, 0][%m, %n][1, 1] : memref<?x?xf32> to memref<?x?xf32, strided<[?, 1]>>
-  %w = memref.collapse_shape %v [[0, 1]] : memref<?x?xf32, strided<[?, 1]>> into memref<?xf32, strided<[1]>> // here
-  %size = memref.dim %w, %c0 : memref<?xf32, strided<[1]>>
+  %w = memref.collapse_shape %v [[0, 1]] : memref<?x?xf32, strided<[?, 1]>> into memref<?xf32, strided<[?]>> // here
+  %size = memref.dim %w, %c0 : memref<?xf32, strided<[?]>>
   return %size : index
 }
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from mlir import ir
+from mlir.dialects import linalg
 
-from ...ir import walk
+from ...ir import build, upstream, walk
 from ._cases import both, equal
 from ._emit import Emitter, width
 from ._faults import Fault, Rule, tested
@@ -12,12 +13,38 @@ from ._linear import ZERO, Linear, ceildiv, number
 from ._program import Program, constraints_of
 from ._values import AFFINE_DIVISIONS, DIVISIONS, is_unsigned
 
+_NAMED_DIVISIONS = ("linalg.div", "linalg.div_unsigned", "linalg.elementwise")
 _BY_ZERO = "integer division by zero"
 _OVERFLOW = "integer division overflows: the most negative number divided by -1"
 _NOT_POSITIVE = "integer division by zero or a negative number ({0}) in an affine expression"
 
 
-def has_safe_divisor(op: ir.Operation) -> bool:
+def expose_divisions(module: ir.Operation, ops: list[ir.Operation]) -> bool:
+    """Give each division of whole arrays a loop body for its checks to stand in. False if there is none."""
+    divisions = [op for op in ops if op.name in DIVISIONS and not _has_safe_divisor(op)]
+    on_tensors = any(isinstance(op.result.type, ir.RankedTensorType) for op in divisions)
+    hidden = [op for op in divisions if op.parent.name in _NAMED_DIVISIONS]
+    for op in hidden:
+        op.location = op.parent.location
+        _generalize(op.parent)
+    if on_tensors:
+        upstream.run(module, "convert-elementwise-to-linalg")
+    return on_tensors or bool(hidden)
+
+
+def _generalize(named: ir.Operation) -> None:
+    """Upstream's pass would also do this to every other named op, which the optimiser wants as it is."""
+    maps = linalg.get_indexing_maps(named)
+    iterators = [ir.Attribute.parse("#linalg.iterator_type<parallel>")] * maps[0].value.n_dims
+    *inputs, output = named.operands
+    types = [result.type for result in named.results]
+    with build.before(named):
+        generic = linalg.GenericOp(types, inputs, [output], maps, ir.ArrayAttr.get(iterators))
+    walk.body(named).append_to(generic.regions[0])
+    build.replace(named, *generic.results)
+
+
+def _has_safe_divisor(op: ir.Operation) -> bool:
     """Whether a division of vectors or tensors is by one constant that can do no harm."""
     source = walk.producer(op.operands[1])
     if source is None or source.name != "arith.constant":
@@ -31,7 +58,7 @@ def has_safe_divisor(op: ir.Operation) -> bool:
 def _division(program: Program, op: ir.Operation) -> Iterator[Fault]:
     dividend, divisor = op.operands
     kind = divisor.type
-    if isinstance(kind, ir.RankedTensorType | ir.UnrankedTensorType) or has_safe_divisor(op):
+    if isinstance(kind, ir.RankedTensorType | ir.UnrankedTensorType) or _has_safe_divisor(op):
         return
     bits = width(kind.element_type if isinstance(kind, ir.VectorType) else kind)
     lowest = -(2 ** (bits - 1))

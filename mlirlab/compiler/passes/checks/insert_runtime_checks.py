@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from mlir import ir
 
-from ...ir import build, upstream, walk
+from ...ir import build, walk
 from . import _accesses, _arithmetic, _lifetimes, _structured, _views
 from ._faults import Fault
 from ._placement import Placer
 from ._program import KERNELS, Program
-from ._values import DIVISIONS
 
 _RULES = {**_accesses.RULES, **_views.RULES, **_structured.RULES, **_arithmetic.RULES}
 _HOST_MARK, _KERNEL_MARK = "mlirlab.checked", "mlirlab.kernels_checked"
@@ -21,9 +20,7 @@ def run(module: ir.Operation, *, kernels: bool = False) -> None:
     if not marks:
         return
     ops = walk.ops(module)
-    if any(map(_divides_tensors, ops)):
-        # A check of each element needs a loop body to stand in.
-        upstream.run(module, "convert-elementwise-to-linalg")
+    if _arithmetic.expose_divisions(module, ops):
         ops = walk.ops(module)
     in_kernels = {inner for op in ops if op.name in KERNELS for inner in walk.ops(op)[1:]}
     program = Program()
@@ -38,10 +35,6 @@ def run(module: ir.Operation, *, kernels: bool = False) -> None:
     placer.finish()
     for mark in marks:
         module.attributes[mark] = ir.UnitAttr.get()
-
-
-def _divides_tensors(op: ir.Operation) -> bool:
-    return op.name in DIVISIONS and _gives_tensor(op) and not _arithmetic.has_safe_divisor(op)
 
 
 def _gives_tensor(op: ir.Operation) -> bool:
