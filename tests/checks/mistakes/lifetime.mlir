@@ -158,13 +158,18 @@ func.func @huge_static_alloca(%i: index, %x: f32) -> f32 {
 // valid: 10, 0, a(1)
 // fault: 10**6, 0, a(1) -> stack overflow
 func.func @looped_alloca(%n: index, %j: index, %out: memref<1xf32>) {
-  affine.for %i = 0 to %n {
-    %a = memref.alloca() : memref<1000xf32> // here
-    %x = affine.load %out[0] : memref<1xf32>
-    linalg.fill ins(%x : f32) outs(%a : memref<1000xf32>)
-    %y = memref.load %a[%j] : memref<1000xf32>
-    affine.store %y, %out[0] : memref<1xf32>
-  }
+  %c1 = arith.constant 1 : index
+  cf.br ^again(%c1 : index)
+^again(%i: index):
+  %a = memref.alloca() : memref<1000xf32> // here
+  %x = affine.load %out[0] : memref<1xf32>
+  linalg.fill ins(%x : f32) outs(%a : memref<1000xf32>)
+  %y = memref.load %a[%j] : memref<1000xf32>
+  affine.store %y, %out[0] : memref<1xf32>
+  %next = arith.addi %i, %c1 : index
+  %more = arith.cmpi slt, %i, %n : index
+  cf.cond_br %more, ^again(%next : index), ^end
+^end:
   return
 }
 

@@ -197,11 +197,12 @@ func.func @dim(%a: memref<?x?xf32>, %d: index) -> index {
   return %n : index
 }
 
-// valid: a(8)
-// fault: a(8)[1:] -> not aligned
-func.func @alignment(%a: memref<?xf32>) -> f32 {
-  %v = memref.assume_alignment %a, 32 : memref<?xf32> // here
-  %x = affine.load %v[0] : memref<?xf32>
+// valid: a(16), 8
+// fault: a(16), 1 -> not aligned
+func.func @alignment(%a: memref<16xf32>, %i: index) -> f32 {
+  %part = memref.subview %a[%i][4][1] : memref<16xf32> to memref<4xf32, strided<[1], offset: ?>>
+  %v = memref.assume_alignment %part, 32 : memref<4xf32, strided<[1], offset: ?>> // here
+  %x = affine.load %v[0] : memref<4xf32, strided<[1], offset: ?>>
   return %x : f32
 }
 

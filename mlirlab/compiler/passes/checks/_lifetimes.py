@@ -143,9 +143,16 @@ def stack_left(emit: Emitter) -> ir.Value:
 
 
 def is_part_of_frame(alloca: ir.Operation) -> bool:
-    """Whether a stack buffer is small, and made once for each call of its function."""
-    kind, function = alloca.result.type, alloca.parent
-    if len(alloca.operands) or function.name not in walk.FUNCTIONS or alloca.block != walk.body(function):
+    """Whether a stack buffer is small, and has one place for each call of its function.
+
+    The iterations of a structured loop share that place, unless they hand memrefs on.
+    """
+    kind, top = alloca.result.type, alloca
+    while top.parent.name.startswith(("scf.", "affine.")) and len(top.block.region.blocks) == 1:
+        top = top.parent
+        if any(map(buffers.is_memref, (*top.operands, *top.results))):
+            return False
+    if len(alloca.operands) or top.parent.name not in walk.FUNCTIONS or top.block != walk.body(top.parent):
         return False
     return math.prod(kind.shape) * element_bytes(kind.element_type) <= _SMALL_BYTES
 

@@ -58,7 +58,7 @@ def _faults(program: Program, op: ir.Operation) -> Iterator[Fault]:
 def _keep_frames(ops: list[ir.Operation], lifetimes: _lifetimes.Lifetimes, program: Program, placer: Placer) -> None:
     """Keep LLVM from changing how the stack is used, now that there are checks."""
     for op in ops:
-        if op.name == "memref.alloca" and _lifetimes.is_part_of_frame(op):
+        if op.name == "memref.alloca" and op.parent.name in walk.FUNCTIONS and _lifetimes.is_part_of_frame(op):
             # A check ends a block, and only what the first block allocates can live in registers.
             if (first := op.block.operations[0].operation) != op:
                 op.move_before(first)
