@@ -16,7 +16,9 @@ def programs(name):
 
 
 def inside_loops(text):
-    return "\n".join(body for _, body in re.findall(r"^( +)(?:%\S+ = )?(?:scf|affine)\.(?:for|parallel)(.*?)^\1}", text, re.M | re.S))
+    return "\n".join(
+        body for _, body in re.findall(r"^( +)(?:%\S+ = )?(?:scf|affine)\.(?:for|parallel)(.*?)^\1}", text, re.M | re.S)
+    )
 
 
 @programs("provable.mlir")

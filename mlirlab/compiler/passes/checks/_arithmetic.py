@@ -88,7 +88,9 @@ def _steps(program: Program, op: ir.Operation) -> Iterator[Fault]:
         if bits < 64 and not step.terms and step.constant > 1:
             end = start + ceildiv(stop - start, step) * step
             limit = 2 ** (bits - ("unsignedCmp" not in op.attributes))
-            yield Fault([[end - limit, stop - start - 1]], f"the loop's counter reaches {{0}}, too large for i{bits}", (end,))
+            yield Fault(
+                [[end - limit, stop - start - 1]], f"the loop's counter reaches {{0}}, too large for i{bits}", (end,)
+            )
     if "unsignedCmp" in op.attributes and width(op.operands[2].type) <= 64:
         yield Fault(equal(program.of(op.operands[2]), ZERO), "the loop's step is 0, and must be positive")
 
