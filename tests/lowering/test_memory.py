@@ -117,3 +117,28 @@ def test_bools_are_bytes():
     m, v = np.zeros(2, bool), np.zeros(5, bool)
     mlirlab.from_mlir(text)["f"](m, v)
     assert (m.tobytes(), v.tobytes()) == (b"\0\1", b"\0\1\0\1\0")
+
+
+def test_a_constant_of_unknown_rank_can_be_printed(capsys):
+    text = """func.func private @printMemrefI32(tensor<*xi32>)
+    func.func @main() {
+      %t = arith.constant dense<[4, 2]> : tensor<2xi32>
+      %u = tensor.cast %t : tensor<2xi32> to tensor<*xi32>
+      call @printMemrefI32(%u) : (tensor<*xi32>) -> ()
+      call @printMemrefI32(%u) : (tensor<*xi32>) -> ()
+      return
+    }"""
+    mlirlab.from_mlir(text)["main"]()
+    assert capsys.readouterr().out.count("[4,  2]") == 2
+
+
+def test_a_write_to_a_tensors_buffer_is_seen_and_leaves_the_tensor():
+    text = """func.func @f(%t: tensor<1xi32>, %x: i32) -> (i32, i32) {
+      %m = bufferization.to_buffer %t : tensor<1xi32> to memref<1xi32>
+      affine.store %x, %m[0] : memref<1xi32>
+      %c0 = arith.constant 0 : index
+      %new = memref.load %m[%c0] : memref<1xi32>
+      %old = tensor.extract %t[%c0] : tensor<1xi32>
+      return %new, %old : i32, i32
+    }"""
+    assert mlirlab.from_mlir(text)["f"](np.array([1], np.int32), 2) == (2, 1)

@@ -154,3 +154,45 @@ def test_small_floats(name):
         rounded = x.astype(dtype).astype(np.float32)
         squared = (rounded * rounded).astype(dtype).astype(np.float32)
     np.testing.assert_array_equal(mlirlab.from_mlir(text)["f"](x), [rounded, squared])
+
+
+@pytest.mark.parametrize("level", ["compressed", "loose_compressed"])
+@pytest.mark.parametrize("seed", range(2))
+def test_sparse_products(level, seed):
+    text = f"""#blocks = #sparse_tensor.encoding<{{
+      map = (i, j) -> (i floordiv 2 : dense, j floordiv 2 : {level}, i mod 2 : dense, j mod 2 : dense)}}>
+    !dense = tensor<4x4xf64>
+    !sparse = tensor<4x4xf64, #blocks>
+    func.func @f(%a: !dense, %b: !dense) -> !dense {{
+      %s = sparse_tensor.convert %a : !dense to !sparse
+      %zeros = arith.constant dense<0.0> : !dense
+      %r = linalg.matmul ins(%s, %b : !sparse, !dense) outs(%zeros : !dense) -> !dense
+      bufferization.dealloc_tensor %s : !sparse
+      return %r : !dense
+    }}"""
+    a, b = np.random.default_rng(seed).integers(-6, 4, size=(2, 4, 4)).clip(0).astype(float)
+    np.testing.assert_array_equal(mlirlab.from_mlir(text)["f"](a, b), a @ b)
+
+
+def test_ops_that_upstream_cannot_bufferize():
+    text = """func.func @f(%x: tensor<?xf32>) -> tensor<?xui32> {
+      %r = affine.for %i = 0 to 3 iter_args(%t = %x) -> tensor<?xf32> {
+        %twice = arith.addf %t, %t : tensor<?xf32>
+        affine.yield %twice : tensor<?xf32>
+      }
+      %bits = tensor.bitcast %r : tensor<?xf32> to tensor<?xui32>
+      return %bits : tensor<?xui32>
+    }"""
+    x = np.arange(-2, 3, dtype=np.float32)
+    np.testing.assert_array_equal(mlirlab.from_mlir(text)["f"](x), (8 * x).view(np.uint32))
+
+
+def test_a_tiled_layout():
+    text = """!tiled = memref<8xi32, affine_map<(i) -> (i floordiv 4, i mod 4)>>
+    func.func @f(%x: i32) -> i32 {
+      %m = memref.alloc() : !tiled
+      affine.store %x, %m[5] : !tiled
+      %r = affine.load %m[5] : !tiled
+      return %r : i32
+    }"""
+    assert mlirlab.from_mlir(text)["f"](9) == 9

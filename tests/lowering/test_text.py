@@ -1,5 +1,6 @@
 import subprocess
 
+import numpy as np
 import pytest
 
 import mlirlab
@@ -139,3 +140,25 @@ def test_ir_that_stands_for_other_text_keeps_its_locations():
     error = mlirlab.Module.open(source, mlirlab.options.Options()).stages[-1].error
     assert error.line == 2
     assert "second" in str(error)
+
+
+def test_a_schedule_applies_to_its_own_part():
+    part = """func.func @f(%a: memref<8xf32>) {
+      linalg.exp ins(%a : memref<8xf32>) outs(%a : memref<8xf32>)
+      return
+    }
+    module attributes {transform.with_named_sequence} {
+      transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
+        %op = transform.structured.match ops{["linalg.exp"]} in %root : (!transform.any_op) -> !transform.any_op
+        %tile, %loop = transform.structured.tile_using_for %op tile_sizes [SIZE]
+            : (!transform.any_op) -> (!transform.any_op, !transform.any_op)
+        transform.yield
+      }
+    }
+    """
+    module = mlirlab.from_mlir("// -----\n".join(part.replace("SIZE", size) for size in "24"))
+    text = module.stages["flatten-modules"].text
+    assert (text.count("scf.for"), text.count("step %c2"), text.count("step %c4")) == (2, 1, 1)
+    values = np.zeros(8, np.float32)
+    module["f_2"](values)
+    assert values.tolist() == [1] * 8

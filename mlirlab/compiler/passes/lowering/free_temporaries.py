@@ -5,6 +5,7 @@ returned arguments. This pass only adds frees: a buffer that is freed already, o
 alone. One that an `scf.if`, a loop or a function hands on is freed by whoever receives it.
 """
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from mlir.dialects import arith, memref, scf
 
 from ...ir import buffers, walk
 from . import _regions
+from ._reserved import READERS
 from ._values import uses
 
 _ALLOCATIONS = ("memref.alloc", "bufferization.clone")
@@ -24,7 +26,6 @@ _BORROWERS = (
 _STRUCTURED = ("scf.", "affine.", "linalg.", "vector.mask", "memref.alloca_scope")
 _YIELDS = ("scf.yield", "scf.condition", "affine.yield")
 _LOOPS = ("scf.for", "affine.for", "scf.while")
-_TRUSTED = ("printMemref", "verifyMemRef")
 
 
 class _Life(NamedTuple):
@@ -38,8 +39,9 @@ class _Life(NamedTuple):
 
 def run(module: ir.Operation) -> None:
     freer = _Freer(module)
-    for function in walk.named(module, "func.func"):
-        freer.fresh_results(function)
+    for function in walk.symbols(module).values():
+        if function.name == "func.func":
+            freer.fresh_results(function)
 
 
 class _Freer:
@@ -48,6 +50,7 @@ class _Freer:
         self._fresh: dict[ir.Operation, set[int]] = {}
         self._returned: dict[ir.Value, list[int] | None] = {}
         self._frees: set[ir.Operation] = set()
+        self._terminator = functools.cache(_regions.terminator)  # Finding one takes a walk along its block.
 
     def fresh_results(self, function: ir.Operation) -> set[int]:
         """Free the function's temporaries. Returns which of its results are new buffers that the caller owns."""
@@ -68,7 +71,7 @@ class _Freer:
             if life and not life.exits:
                 self._free(value, unless, life.last or walk.holder(value))
             elif life and len(life.exits) == 1 and unless is None:
-                leaving = _regions.terminator(block).operands[life.exits[0]]
+                leaving = self._terminator(block).operands[life.exits[0]]
                 if _uncast(leaving) == value:
                     handed.add(life.exits[0])
         return handed
@@ -96,11 +99,11 @@ class _Freer:
         """Each trip yields a new buffer as its value `number`: have the next trip free it."""
         body, result = blocks[-1], number
         if loop.name == "scf.while":
-            test, condition = self._life(blocks[0].arguments[number], blocks[0]), _regions.terminator(blocks[0])
+            test, condition = self._life(blocks[0].arguments[number], blocks[0]), self._terminator(blocks[0])
             if not test or len(test.exits) != 1 or condition.operands[test.exits[0]] != blocks[0].arguments[number]:
                 return
             result = test.exits[0] - 1
-        initial = loop.operands[len(loop.operands) - len(_regions.terminator(body).operands) + number]
+        initial = loop.operands[len(loop.operands) - len(self._terminator(body).operands) + number]
         incoming = body.arguments[len(body.arguments) - len(loop.results) + result]
         life = self._life(incoming, body)
         if life and not life.exits:
@@ -109,7 +112,7 @@ class _Freer:
 
     def _life(self, buffer: ir.Value, block: ir.Block) -> _Life | None:
         """None if the buffer is freed, or may be kept anywhere that cannot be seen."""
-        last, exits, end = None, set(), _regions.terminator(block)
+        last, exits, end = None, set(), self._terminator(block)
         seen, pending = {buffer}, [buffer]
         while pending:
             for user, position in uses(pending.pop()):
@@ -136,7 +139,7 @@ class _Freer:
             return () if all(user.name == "arith.cmpi" for user in walk.users(op.result)) else None
         function = self._symbols.get(op.attributes["callee"].value) if op.name == "func.call" else None
         if function is None or not walk.has_body(function):
-            return () if function and walk.symbol(function).startswith(_TRUSTED) else None
+            return () if function and walk.symbol(function).startswith(READERS) else None
         argument = walk.body(function).arguments[position]
         if argument not in self._returned:
             self._returned[argument] = None  # What a recursive call sees.

@@ -1,19 +1,32 @@
-"""Tell bufferization that it may not write to the tensor arguments of public functions."""
+"""Tell bufferization that the tensor arguments of public functions, and of the print functions, are not written."""
 
 from mlir import ir
 
 from ...ir import build, walk
+from ._reserved import READERS
 from ._values import is_tensor, uses
 
 
 def run(module: ir.Operation) -> None:
     for function in walk.named(module, "func.func"):
-        types = function.attributes["function_type"].value.inputs
-        if walk.has_body(function) and walk.is_public(function) and any(map(is_tensor, types)):
-            given = function.attributes["arg_attrs"] if "arg_attrs" in function.attributes else [()] * len(types)
-            function.attributes["arg_attrs"] = ir.ArrayAttr.get(list(map(_protected, types, given)))
+        if not walk.has_body(function):
+            if walk.symbol(function).startswith(READERS):
+                _mark_tensors(function, "bufferization.access", ir.StringAttr.get("read"))
+        elif walk.is_public(function):
+            _mark_tensors(function, "bufferization.writable", ir.BoolAttr.get(False))
             for argument in filter(lambda value: is_tensor(value.type), walk.body(function).arguments):
                 _drop_materializations(argument)
+
+
+def _mark_tensors(function: ir.Operation, name: str, value: ir.Attribute) -> None:
+    types = function.attributes["function_type"].value.inputs
+    if any(map(is_tensor, types)):
+        given = function.attributes["arg_attrs"] if "arg_attrs" in function.attributes else [()] * len(types)
+        marked = [
+            {entry.name: entry.attr for entry in entries} | ({name: value} if is_tensor(of) else {})
+            for of, entries in zip(types, given, strict=True)
+        ]
+        function.attributes["arg_attrs"] = ir.ArrayAttr.get([ir.DictAttr.get(entries) for entries in marked])
 
 
 def _drop_materializations(argument: ir.Value) -> None:
@@ -22,10 +35,3 @@ def _drop_materializations(argument: ir.Value) -> None:
         into_argument = user.name == "bufferization.materialize_in_destination" and position == 1
         if into_argument and user.operands[0].type == argument.type:
             build.replace(user, user.operands[0])
-
-
-def _protected(of: ir.Type, attributes: ir.DictAttr) -> ir.DictAttr:
-    entries = {entry.name: entry.attr for entry in attributes}
-    if is_tensor(of):
-        entries["bufferization.writable"] = ir.BoolAttr.get(False)
-    return ir.DictAttr.get(entries)
