@@ -76,6 +76,7 @@ def _joined(modules: list[ir.Operation]) -> tuple[ir.Operation, list[Note]]:
             # A schedule is meant for its own part alone.
             part = module.clone(ip=ir.InsertionPoint(walk.body(joined))).operation
             transform_interpreter.mark_as_separate(part)
+            notes += _symbols.claim_names(part, taken, definitions_only=True)
         else:
             notes += _symbols.merge(module, joined, taken)
     return joined, notes

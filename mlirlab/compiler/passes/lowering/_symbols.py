@@ -27,23 +27,32 @@ def merge(inner: ir.Operation, outer: ir.Operation, taken: dict[str, ir.Operatio
 
     A declaration joins a function of the same name and type. Any other name that is taken gets a number.
     """
-    own, notes = walk.symbols(inner), []
-    for name, op in own.items():
+    for name, op in walk.symbols(inner).items():
         other = taken.get(name)
-        if other is not None and _same_signature(op, other) and (is_declaration(op) or is_declaration(other)):
+        if other is not None and other.parent == outer and _same_signature(op, other):
             if is_declaration(op):
                 op.erase()
-                continue
-            other.erase()
-        elif other is not None:
-            rename(op, unused(name, taken, own))
-            notes.append(note_at(op, f"@{name} is defined more than once; this one is now @{walk.symbol(op)}."))
-        taken[walk.symbol(op)] = op
+            elif is_declaration(other):
+                taken.pop(name).erase()
+    notes = claim_names(inner, taken)
     for op in walk.children(walk.body(inner)):
         walk.body(outer).append(op)
     for name in inner.attributes:
         if not name.startswith("sym_") and name not in outer.attributes:
             outer.attributes[name] = inner.attributes[name]
+    return notes
+
+
+def claim_names(module: ir.Operation, taken: dict[str, ir.Operation], *, definitions_only: bool = False) -> list[Note]:
+    """Add the module's symbols to `taken`, numbering each whose name is there already."""
+    own, notes = walk.symbols(module), []
+    for name, op in own.items():
+        if definitions_only and not (op.name in walk.FUNCTIONS and walk.has_body(op)):
+            continue
+        if name in taken:
+            rename(op, unused(name, taken, own))
+            notes.append(note_at(op, f"@{name} is defined more than once; this one is now @{walk.symbol(op)}."))
+        taken[walk.symbol(op)] = op
     return notes
 
 
