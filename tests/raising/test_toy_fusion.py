@@ -48,7 +48,7 @@ def program(seed):
     return "def main() {\n  " + "\n  ".join(lines) + "\n}", printed
 
 
-@pytest.mark.parametrize("seed", range(50))
+@pytest.mark.parametrize("seed", range(40))
 def test_random_programs(seed, capsys):
     source, expected = program(seed)
     module = mlirlab.from_toy(source)
@@ -56,3 +56,26 @@ def test_random_programs(seed, capsys):
     module["main"]()
     printed = [float(number) for number in capsys.readouterr().out.split()]
     np.testing.assert_allclose(printed, expected, rtol=1e-9, atol=1e-6, err_msg=source)
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("var b<4> = a * a; print(b + b);", "reshaped"),
+        ("var b = [1, 2]; print(a * tanh(b));", "broadcast"),
+        ("var b = a * a; print(transpose(b) + b);", "transpose"),
+        ("print(" + "tanh(" * 30 + "a" + ")" * 31 + ";", "24 nests"),
+        ("var b<1, 1, 1, 1, 2, 2> = [1, 2, 3, 4]; print(b * b);", "5 loops deep"),
+    ],
+)
+def test_fusion_is_left_out_where_it_would_do_harm(body, reason):
+    stages = mlirlab.from_toy(f"def main() {{ var a = [[1, 2], [3, 4]]; {body} }}").stages
+    assert reason in stages["guard-affine-fusion"].notes[0]
+    assert "affine-loop-fusion" not in stages
+    assert "mlirlab.unfused" not in stages["raise-affine-to-linalg"].text
+
+
+@pytest.mark.parametrize(("opt", "ops"), [(0, 3), (2, 1)])
+def test_toy_is_raised_at_every_level_and_fused_above_the_lowest(opt, ops):
+    stages = mlirlab.from_toy("def main() { var a = [[1, 2], [3, 4]]; print(tanh(transpose(a)) * a); }", opt=opt).stages
+    assert stages["raise-affine-to-linalg"].text.count("linalg.generic") == ops

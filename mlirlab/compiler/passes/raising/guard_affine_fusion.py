@@ -9,9 +9,10 @@ from ....errors import Note
 from ...ir import buffers, diagnostics, walk
 from ...plans.affine import UNFUSED
 
-# Both passes take time that is quadratic in these.
+# Both passes take time that is quadratic in these, or worse.
 _MOST_NESTS = 24
 _MOST_STORES = 512
+_DEEPEST_NEST = 5
 
 
 def run(module: ir.Operation) -> list[Note]:
@@ -30,6 +31,8 @@ def _obstacle(function: ir.Operation) -> tuple[ir.Operation, str] | None:
         return function, f"there are more than {_MOST_NESTS} nests"
     if sum(op.name == "affine.store" for op in ops) > _MOST_STORES:
         return function, f"constants take more than {_MOST_STORES} stores"
+    if deep := next((nest for nest in nests if len(walk.named(nest, "affine.for")) > _DEEPEST_NEST), None):
+        return deep, f"a nest is more than {_DEEPEST_NEST} loops deep"
     if view := next((op for op in ops if op.name in buffers.VIEWS), None):
         return view, "affine-loop-fusion does not see that a reshaped buffer is the same memory"
     return _redundancy(nests)
