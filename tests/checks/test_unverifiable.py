@@ -45,7 +45,8 @@ def test_names_the_line_that_cannot_be_checked(body, flagged_line):
         "%u = llvm.mlir.undef : i32 %j = llvm.add %i, %i : i32",
         "%s = llvm.mlir.addressof @format : !llvm.ptr\n"
         "llvm.call @printf(%s, %i) vararg(!llvm.func<i32 (ptr, ...)>) : (!llvm.ptr, i32) -> i32",
-        "%m = memref.cast %any : memref<*xf32> to memref<4x3xf32> memref.copy %m, %rows : memref<4x3xf32> to memref<4x3xf32>",
+        "%m = memref.cast %any : memref<*xf32> to memref<4x3xf32>\n"
+        "memref.copy %m, %rows : memref<4x3xf32> to memref<4x3xf32>",
     ],
 )
 def test_harmless_code_is_not_flagged(body, flagged_line):

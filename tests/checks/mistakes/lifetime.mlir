@@ -181,3 +181,28 @@ func.func @freed_under_tensor(%i: index) -> f32 {
   %x = tensor.extract %t[%i] : tensor<4xf32> // here
   return %x : f32
 }
+
+// fault: 1.0 -> use after free
+func.func private @release(%a: memref<4xf32>) {
+  memref.dealloc %a : memref<4xf32>
+  return
+}
+func.func @freed_by_both(%x: f32) {
+  %a = memref.alloc() : memref<4xf32>
+  call @release(%a) : (memref<4xf32>) -> ()
+  affine.store %x, %a[0] : memref<4xf32> // here
+  memref.dealloc %a : memref<4xf32>
+  return
+}
+
+// fault: 1.0 -> constant global @table
+memref.global "private" constant @table : memref<2xf32> = dense<[1.0, 2.0]>
+func.func private @get() -> memref<2xf32> {
+  %a = memref.get_global @table : memref<2xf32>
+  return %a : memref<2xf32>
+}
+func.func @writes_returned_constant(%x: f32) {
+  %a = call @get() : () -> memref<2xf32>
+  affine.store %x, %a[0] : memref<2xf32> // here
+  return
+}

@@ -225,3 +225,14 @@ func.func @realloc(%n: index) -> f32 {
   %x = affine.load %b[3] : memref<?xf32> // here
   return %x : f32
 }
+
+// valid: a(3), 2, 0.0
+// fault: a(3), 3, 0.0 -> out of bounds
+func.func @on_another_thread(%a: memref<?xf32>, %i: index, %x: f32) {
+  %done = async.execute {
+    memref.store %x, %a[%i] : memref<?xf32> // here
+    async.yield
+  }
+  async.await %done : !async.token
+  return
+}

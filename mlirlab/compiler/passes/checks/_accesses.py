@@ -162,20 +162,6 @@ def _lane(program: Program, op: ir.Operation) -> Iterator[Fault]:
             yield outside(index, number(vector.type.shape[axis]), axis)
 
 
-def _dma(program: Program, op: ir.Operation) -> Iterator[Fault]:
-    """Source, target and tag, each with its indices. The count of elements stands before the tag."""
-    position, ends = 0, []
-    for part in range(3):
-        indices, shape, rest = _addressed(program, op, position)
-        yield from (outside(index, shape[axis], axis) for axis, index in enumerate(indices))
-        ends.append(sum((index * product(*shape[axis + 1 :]) for axis, index in enumerate(indices)), -product(*shape)))
-        position += 1 + len(shape) + (part == 1)
-        if part == 1:
-            count = program.of(rest[0])
-            when = [[-count - 1], *([end + count - 1] for end in ends)]
-            yield Fault(when, "a transfer of {0} elements is out of bounds", (count,))
-
-
 RULES: dict[str, Rule] = {
     **dict.fromkeys(_PLAIN, _plain),
     **dict.fromkeys(("vector.maskedload", "vector.maskedstore"), _masked_access),
@@ -183,5 +169,4 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(("vector.gather", "vector.scatter"), _gather),
     **dict.fromkeys(("vector.transfer_read", "vector.transfer_write"), _transfer),
     **dict.fromkeys(("vector.extract", "vector.insert"), _lane),
-    "memref.dma_start": _dma,
 }

@@ -2,7 +2,7 @@
 
 import collections
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from mlir import ir
 
@@ -38,12 +38,15 @@ class Lifetimes:
             named[op.name].append(op)
         calls = [op for name in CALLS for op in named[name]]
         taken = [op.attributes["value"].value for op in named["func.constant"]]
-        self._defined = {walk.symbol(op) for op in named["func.func"] + named["llvm.func"] if walk.has_body(op)}
-        self._called = {*taken, *map(_callee, calls)}
+        self._defined = {walk.symbol(op): op for op in named["func.func"] + named["llvm.func"] if walk.has_body(op)}
+        self._callers: dict[str, list[ir.Operation]] = {name: [] for name in taken}
+        for op in calls:
+            self._callers.setdefault(_callee(op), []).append(op)
         self.recursive = _recursive(calls, taken)
         self._safe: dict[ir.Value, bool] = {}
         frees = [op for name in _FREES for op in named[name]]
-        self._frees_early = not all(self._outlives_uses(buffers.root(op.operands[0])) for op in frees if op.operands)
+        freed = {buffers.root(operand) for op in frees for operand in op.operands if buffers.is_memref(operand)}
+        self._frees_early = not all(_is_freed_last(root, only_here=False) for root in freed)
         self._freeing = enclosing(frees + calls) if self._frees_early else set()
         self._freed: dict[tuple[ir.Value, int], Atom] = {}
         self._suspects: dict[ir.Operation, list[Fault]] = collections.defaultdict(list)
@@ -91,7 +94,7 @@ class Lifetimes:
     def _touches(self, op: ir.Operation, position: int) -> bool:
         """The runtime itself refuses a second free, and a function that is called checks its own uses."""
         if op.name == "func.return":
-            return walk.symbol(op.parent) not in self._called
+            return walk.symbol(op.parent) not in self._callers
         if op.name in CALLS:
             return _callee(op) not in self._defined and _callee(op) != _INDIRECT
         return op.name != "bufferization.dealloc" and bool(buffers.use_of(op, position)[0])
@@ -101,9 +104,9 @@ class Lifetimes:
         if root not in self._safe:
             op = walk.producer(root)
             if op is None:
-                self._safe[root] = buffers.is_argument(root) and walk.symbol(walk.holder(root)) not in self._called
+                self._safe[root] = buffers.is_argument(root) and walk.symbol(walk.holder(root)) not in self._callers
             else:
-                self._safe[root] = op.name in _NOT_HEAP or (op.name in _HEAP and _freed_last(op))
+                self._safe[root] = op.name in _NOT_HEAP or _is_freed_last(root, only_here=True)
         return self._safe[root]
 
     def _find_late_uses(self, tensor: ir.Value, free: ir.Operation) -> None:
@@ -119,14 +122,21 @@ class Lifetimes:
             by_name[op.attributes["name"].value].append(op.result)
         for name, results in by_name.items():
             message = f"cannot write to the constant global @{name}"
-            for op, position in _uses(results, self._defined):
-                if not _writes(op, position):
+            roots = set(results)
+            for op, position in _uses(results, self._through_functions):
+                if op.name in CALLS or not _writes(op, position):
                     continue
                 memref = op.operands[position]
-                if buffers.root(memref) in results:
+                if buffers.root(memref) in roots:
                     self._suspects[op].append(Fault(ALWAYS, message))
                 else:
                     self._suspects[op].append(_same_buffer(memref, walk.holder(results[0]), message))
+
+    def _through_functions(self, op: ir.Operation, position: int) -> list[ir.Value]:
+        if op.name == "func.return":
+            return [call.results[position] for call in self._callers.get(walk.symbol(op.parent), ())]
+        callee = self._defined.get(_callee(op))
+        return [] if callee is None else [walk.body(callee).arguments[position]]
 
     def _find_escapes(self, alloca: ir.Operation) -> None:
         for op, position in escapes(alloca):
@@ -167,15 +177,22 @@ def is_visible(alloca: ir.Operation, exit_op: ir.Operation) -> bool:
     return bool(alloca.block in (exit_op.block, walk.body(exit_op.parent)))
 
 
-def _uses(memrefs: list[ir.Value], callees: Iterable[str] = ()) -> Iterator[tuple[ir.Operation, int]]:
-    """Each operand that may hold one of `memrefs`. Of the functions called, only `callees` are looked into."""
-    seen, pending = set(memrefs), list(memrefs)
+def _to_results(call_or_return: ir.Operation, _position: int) -> list[ir.Value]:
+    return list(filter(buffers.is_memref, call_or_return.results))
+
+
+def _uses(
+    memrefs: Iterable[ir.Value], across: Callable[[ir.Operation, int], list[ir.Value]] = _to_results
+) -> Iterator[tuple[ir.Operation, int]]:
+    """Each operand that may hold one of `memrefs`. `across` says where an operand of a call or a return goes."""
+    pending = list(memrefs)
+    seen = set(pending)
     while pending:
         for use in list(pending.pop().uses):
             op, position = use.owner.operation, use.operand_number
             yield op, position
-            if op.name in CALLS and _callee(op) not in callees:
-                aliases = list(filter(buffers.is_memref, op.results))
+            if op.name in CALLS or op.name == "func.return":
+                aliases = across(op, position)
             elif op.name == "memref.alloca_scope.return":
                 aliases = [op.parent.results[position]]
             else:
@@ -215,21 +232,25 @@ def _level_with(other: ir.Operation, op: ir.Operation) -> ir.Operation | None:
     return next((each for each in (op, *walk.ancestors(op)) if each.parent and each.block == other.block), None)
 
 
-def _freed_last(allocation: ir.Operation) -> bool:
-    """Whether the allocation's own block frees it after every use, or nothing can free it at all."""
-    block, users, frees, handed_on = allocation.block, set(), [], False
-    for op, position in _uses([allocation.result]):
+def _is_freed_last(root: ir.Value, *, only_here: bool) -> bool:
+    """Whether an allocation is never freed, or once, by its own block and after every use.
+
+    With `only_here`, it must also never reach code that could free it under another name.
+    """
+    allocation = walk.producer(root)
+    if allocation is None or allocation.name not in _HEAP:
+        return False
+    users, frees = set(), []
+    for op, position in _uses([root]):
+        if only_here and (op.name in CALLS + _EXITS or buffers.root(op.operands[position]) != root):
+            return False
         if op.name in _FREES:
             frees.append(op)
-        elif op.name in CALLS or op.name in _EXITS or buffers.root(op.operands[position]) != allocation.result:
-            handed_on = True
         users.add(_level_with(allocation, op))
-    if not frees:
-        return not handed_on
-    free = frees[0]
-    if len(frees) > 1 or free.block != block:
-        return False
-    return all(user is not None and (user == free or user.is_before_in_block(free)) for user in users)
+    if len(frees) != 1:
+        return not frees
+    (free,) = frees
+    return free in users and all(user is not None and (user == free or user.is_before_in_block(free)) for user in users)
 
 
 def _callee(call: ir.Operation) -> str:

@@ -9,7 +9,6 @@ from ...ir import buffers, walk
 from ...ir.diagnostics import note_at
 from . import _accesses, _lifetimes, _structured, _views
 from ._operands import UNRANKED, element_bytes, ranked
-from ._values import is_contiguous
 
 _OPAQUE = {
     "llvm.inline_asm": "is inline assembly",
@@ -33,7 +32,7 @@ _OPAQUE = {
 _UNDERSTOOD = (
     *("func.", "scf.", "cf.", "linalg.", "toy.", "gpu.", "bufferization.", "arith.select", "affine.for", "affine.if"),
     *("affine.yield", "affine.prefetch", "memref.prefetch", "memref.dealloc", "memref.rank", "memref.get_global"),
-    *("memref.alloca_scope", "memref.extract_aligned_pointer_as_index", "memref.distinct_objects", "memref.dma_wait"),
+    *("memref.alloca_scope", "memref.extract_aligned_pointer_as_index", "memref.distinct_objects"),
     *("sparse_tensor.positions", "sparse_tensor.coordinates", "sparse_tensor.values"),
     *buffers.VIEWS,
     *_accesses.RULES,
@@ -107,10 +106,6 @@ def _has_unknown_extent(op: ir.Operation) -> bool:
         return isinstance(_views.underlying(op.operands[0]).type, UNRANKED)
     if op.name in ("memref.reshape", "tensor.reshape", "memref.copy"):
         return any(isinstance(ranked(value).type, UNRANKED) for value in (*op.operands, *op.results))
-    if op.name == "memref.dma_start":
-        arrays = [operand.type for operand in op.operands if buffers.is_memref(operand)]
-        strided = len(op.operands) > 4 + sum(array.rank for array in arrays)
-        return strided or not all(map(is_contiguous, arrays))
     if op.name == "vector.type_cast":
         # The rows of a vector are padded to a power of two, and those of a memref are not.
         source, target = op.operands[0].type, op.result.type

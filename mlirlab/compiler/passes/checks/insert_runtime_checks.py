@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from mlir import ir
+from mlir.dialects import func
 
 from ...ir import build, walk
 from . import _accesses, _arithmetic, _lifetimes, _structured, _views
@@ -33,6 +34,7 @@ def run(module: ir.Operation, *, kernels: bool = False) -> None:
     if _HOST_MARK in marks:
         _keep_frames(ops, lifetimes, program, placer)
     placer.finish()
+    _outline_from_coroutines(ops)
     for mark in marks:
         module.attributes[mark] = ir.UnitAttr.get()
 
@@ -66,3 +68,18 @@ def _keep_frames(ops: list[ir.Operation], lifetimes: _lifetimes.Lifetimes, progr
             # With nothing left to do after the call, endless recursion would become an endless loop.
             with build.before(op):
                 _lifetimes.stack_left(placer.emitter()).owner.move_after(op)
+
+
+def _outline_from_coroutines(written: list[ir.Operation]) -> None:
+    """In a coroutine, upstream turns an assertion into an error state with no message, and fails on a nested one."""
+    coroutines = [op for op in written if op.name in ("async.execute", "async.func")]
+    known = set(written if coroutines else ())
+    checks = dict.fromkeys(op for each in coroutines for op in walk.named(each, "cf.assert") if op not in known)
+    for number, check in enumerate(checks):
+        (condition,), name = check.operands, f"mlirlab_check_{number}"
+        with build.before(next(op for op in walk.ancestors(check) if op.name in walk.FUNCTIONS)), check.location:
+            block = func.FuncOp(name, ([condition.type], []), visibility="private").add_entry_block()
+        with build.before(check):
+            func.CallOp([], name, [condition])
+            check.move_before(func.ReturnOp([], ip=ir.InsertionPoint(block)))
+        check.operands[0] = block.arguments[0]
