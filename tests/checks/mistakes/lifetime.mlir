@@ -206,3 +206,20 @@ func.func @writes_returned_constant(%x: f32) {
   affine.store %x, %a[0] : memref<2xf32> // here
   return
 }
+
+// valid: a(4), 10
+// fault: a(4), -1 -> stack overflow
+func.func @recursion_with_temporaries(%a: tensor<4xf32>, %n: index) -> tensor<4xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %done = arith.cmpi eq, %n, %c0 : index
+  %r = scf.if %done -> tensor<4xf32> {
+    scf.yield %a : tensor<4xf32>
+  } else {
+    %b = arith.negf %a : tensor<4xf32>
+    %less = arith.subi %n, %c1 : index
+    %c = func.call @recursion_with_temporaries(%b, %less) : (tensor<4xf32>, index) -> tensor<4xf32> // here
+    scf.yield %c : tensor<4xf32>
+  }
+  return %r : tensor<4xf32>
+}

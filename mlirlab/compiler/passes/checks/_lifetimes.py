@@ -43,6 +43,7 @@ class Lifetimes:
         for op in calls:
             self._callers.setdefault(_callee(op), []).append(op)
         self.recursive = _recursive(calls, taken)
+        self._measured: set[ir.Block] = set()
         self._safe: dict[ir.Value, bool] = {}
         frees = [op for name in _FREES for op in named[name]]
         freed = {buffers.root(operand) for op in frees for operand in op.operands if buffers.is_memref(operand)}
@@ -71,10 +72,11 @@ class Lifetimes:
         if name == "memref.alloca" and not is_part_of_frame(op) and self._program.scope(op.block).on_own_stack:
             size = product(*self._program.requested(op)) * element_bytes(op.result.type.element_type)
             message = "stack overflow: no room for a buffer of {0} bytes"
-            yield tested(lambda emit: emit.compare("sgt", emit.index(size), stack_left(emit)), message, size)
-        if op in self.recursive and self._program.scope(op.block).on_own_stack:
+            yield tested(lambda emit: emit.compare("sgt", emit.index(size), _stack_left(emit)), message, size)
+        if op in self.recursive and op.block not in self._measured and self._program.scope(op.block).on_own_stack:
+            self._measured.add(op.block)
             message = "stack overflow: the recursion is too deep"
-            yield tested(lambda emit: emit.compare("slt", stack_left(emit), emit.constant(_SMALL_BYTES)), message)
+            yield tested(lambda emit: emit.compare("slt", _stack_left(emit), emit.constant(_SMALL_BYTES)), message)
         if self._frees_early:
             yield from self._uses_after_free(op)
 
@@ -148,7 +150,7 @@ class Lifetimes:
                 self._suspects[op].append(_same_buffer(op.operands[position], alloca, message))
 
 
-def stack_left(emit: Emitter) -> ir.Value:
+def _stack_left(emit: Emitter) -> ir.Value:
     return emit.call("mlirlab_stack_left", [], [emit.index_type]).result
 
 

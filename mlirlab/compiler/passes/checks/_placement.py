@@ -71,12 +71,9 @@ class Placer:
         for loop, case in hoisted:
             self._test_ahead(loop, case, site)
 
-    def emitter(self, on_device: bool = False) -> Emitter:
-        return Emitter(self._declared, on_device)
-
     def _emitter_in(self, scope: Scope) -> Emitter:
         if scope not in self._emitters:
-            self._emitters[scope] = self.emitter(scope.on_device)
+            self._emitters[scope] = Emitter(self._declared, scope.on_device)
         return self._emitters[scope]
 
     def _check(self, site: _Site, emit: Emitter) -> None:
@@ -126,11 +123,11 @@ class Placer:
         for loop in sorted(self._risks, key=lambda scope: scope.depth):
             temporary = []
             for site in self._deferred[loop].values():
-                emit = self.emitter()
+                emit = Emitter(self._declared, loop.on_device)
                 self._check(site, emit)
                 temporary += emit.built
             with build.before(loop.op):
-                risky = self.emitter().fold("arith.ori", dict.fromkeys(self._risks[loop]))
+                risky = Emitter(self._declared, loop.on_device).fold("arith.ori", dict.fromkeys(self._risks[loop]))
                 types = [result.type for result in loop.op.results]
                 choice = ir.Operation.create("scf.if", types, [risky], regions=2).operation
                 with ir.InsertionPoint(choice.regions[0].blocks.append()):

@@ -59,6 +59,8 @@ def reason(module: ir.Operation) -> Note | None:
 
 def _why(op: ir.Operation, defined: set[str]) -> str | None:
     name = op.name
+    if name == "llvm.call_intrinsic" and op.attributes["intrin"].value == "llvm.sideeffect":
+        return None
     if name.startswith(tuple(_OPAQUE)):
         return next(why for prefix, why in _OPAQUE.items() if name.startswith(prefix))
     if name == "memref.alloca" and not all(_is_caught(op, *escape) for escape in _lifetimes.escapes(op)):

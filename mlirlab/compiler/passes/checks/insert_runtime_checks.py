@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mlir import ir
-from mlir.dialects import func
+from mlir.dialects import func, llvm
 
 from ...ir import build, walk
 from . import _accesses, _arithmetic, _lifetimes, _structured, _views
@@ -32,7 +32,7 @@ def run(module: ir.Operation, *, kernels: bool = False) -> None:
                 for fault in faults:
                     placer.place(op, fault)
     if _HOST_MARK in marks:
-        _keep_frames(ops, lifetimes, program, placer)
+        _keep_frames(ops, lifetimes, program)
     placer.finish()
     _outline_from_coroutines(ops)
     for mark in marks:
@@ -57,7 +57,7 @@ def _faults(program: Program, op: ir.Operation) -> Iterator[Fault]:
         yield from _structured.indexed(program, op)
 
 
-def _keep_frames(ops: list[ir.Operation], lifetimes: _lifetimes.Lifetimes, program: Program, placer: Placer) -> None:
+def _keep_frames(ops: list[ir.Operation], lifetimes: _lifetimes.Lifetimes, program: Program) -> None:
     """Keep LLVM from changing how the stack is used, now that there are checks."""
     for op in ops:
         if op.name == "memref.alloca" and op.parent.name in walk.FUNCTIONS and _lifetimes.is_part_of_frame(op):
@@ -67,7 +67,7 @@ def _keep_frames(ops: list[ir.Operation], lifetimes: _lifetimes.Lifetimes, progr
         elif op in lifetimes.recursive and program.scope(op.block).on_own_stack:
             # With nothing left to do after the call, endless recursion would become an endless loop.
             with build.before(op):
-                _lifetimes.stack_left(placer.emitter()).owner.move_after(op)
+                llvm.CallIntrinsicOp(None, "llvm.sideeffect", [], [], []).move_after(op)
 
 
 def _outline_from_coroutines(written: list[ir.Operation]) -> None:
