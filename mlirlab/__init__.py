@@ -6,8 +6,21 @@ from typing import Any
 from .errors import ArgumentError, CompileError, Error, RunError
 from .module import Module, from_mlir, from_toy, load
 from .stages import Stage
+from .user_passes import pattern, register_pass
 
-__all__ = ["ArgumentError", "CompileError", "Error", "Module", "RunError", "Stage", "from_mlir", "from_toy", "load"]
+__all__ = [
+    "ArgumentError",
+    "CompileError",
+    "Error",
+    "Module",
+    "RunError",
+    "Stage",
+    "from_mlir",
+    "from_toy",
+    "load",
+    "pattern",
+    "register_pass",
+]
 
 # Names whose modules are slow to import, or need IPython or a GPU library.
 _ON_DEMAND = {
@@ -16,8 +29,6 @@ _ON_DEMAND = {
     "ModelBuilder": "builder",
     "compare": "viz",
     "load_log": "logs",
-    "pattern": "user_passes",
-    "register_pass": "user_passes",
     "to_device": "backends.device_array",
 }
 

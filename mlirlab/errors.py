@@ -52,6 +52,13 @@ class CompileError(Error):
         return type(self), self.args, {key: value for key, value in vars(self).items() if key != "stages"}
 
 
+class PassError(CompileError):
+    """A user's Python pass raised an exception at `frames`, or `left` invalid IR."""
+
+    frames: Sequence[tuple[str, int, str]] = ()
+    left = ""
+
+
 class ArgumentError(Error, TypeError):
     """An argument or option that does not fit."""
 

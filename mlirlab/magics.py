@@ -89,6 +89,8 @@ class MlirlabMagics(Magics):
         self._variables.update(dict.fromkeys(names, module))
         if arguments.emit:
             self._define(module.ready())
+            if arguments.run:
+                module = module[arguments.run].specialize(*self._inputs(module[arguments.run], arguments.inputs))
             print(module.stage(arguments.emit).text.rstrip("\n"))
             return None
         return self._show_and_run(module, arguments, outputs)

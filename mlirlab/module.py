@@ -44,7 +44,8 @@ class Module:
         elif self.options.passes is None:
             self.stages = Stages(start, plans.automatic(self.options, self.input.snapshot))
         else:
-            self.stages = Stages([self.input], pipeline.parse(self.options.passes))
+            self._named = pipeline.parse(self.options.passes)
+            self.stages = Stages([self.input], self._named)
 
     @classmethod
     def open(cls, source: Source, options: Options) -> Module:
@@ -61,7 +62,7 @@ class Module:
     @classmethod
     def resuming(cls, stage: Stage, **changes: Any) -> Module:
         """A module whose input is the MLIR of `stage`, with these changes to its options."""
-        options = dataclasses.replace(stage.options, **{"passes": None, **changes})
+        options = dataclasses.replace(dataclasses.replace(stage.options, passes=None), **changes)
         return cls([Stage(stage.source, options, Step("input", "input"), Outcome(stage.snapshot), origin=stage)])
 
     def lowering_start(self) -> Stage:
@@ -121,7 +122,11 @@ class Module:
 
         resumed = any(stage.origin for stage in self.input.history()) or self._steps is not None
         if not resumed:
-            return _unpickle, (cloudpickle.dumps((Module.open, (self.source, self.options))),)
+            # Another process would not know a Python pass by its name.
+            options = (
+                self.options if self.options.passes is None else dataclasses.replace(self.options, passes=self._named)
+            )
+            return _unpickle, (cloudpickle.dumps((Module.open, (self.source, options))),)
         return _unpickle, (cloudpickle.dumps((Module, (self._start, self._steps))),)
 
     def __repr__(self) -> str:

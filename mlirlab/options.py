@@ -7,12 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
+from .compiler.steps import Step
 from .errors import ArgumentError, nearest
 
 TARGETS = ("cpu", "cuda", "vulkan", "sim", "gpu")
 CONTRACTIONS = ("outerproduct", "dot", "matmul", "parallelarith")
 
-Passes = str | Sequence[str | Callable[[Any], object]]
+Passes = str | Sequence[str | Step | Callable[[Any], object]]
 
 
 class OptionArguments(TypedDict, total=False):

@@ -18,7 +18,9 @@ from .compiler.signature import Signature
 from .errors import ArgumentError, CompileError
 
 if TYPE_CHECKING:
+    from .experiments.timing import Profile, Timing
     from .module import Module
+    from .stages import Stage
 
 _CALLS_BEFORE_SHORTCUT = 16
 _SHORTCUTS = 6
@@ -46,8 +48,7 @@ class Function:
             raise ArgumentError(f"{self.signature} takes its arguments by position, but got {', '.join(named)}=.")
         call = self.prepare(arguments)
         result = call.run(out)
-        if self._shortcuts < _SHORTCUTS:
-            self._count(call, arguments, out)
+        self._count(call, arguments, out)
         return result
 
     def prepare(self, arguments: Sequence[Any]) -> Call:
@@ -62,6 +63,30 @@ class Function:
     def specialize(self, *arguments: Any) -> Module:
         """The module that this very call runs, with its checks and what it assumes as ordinary stages."""
         return self.prepare(arguments).build.module
+
+    def benchmark(self, *arguments: Any) -> Timing:
+        """The time of one call, as a median and a spread. The arguments are left as they are."""
+        from .experiments import timing
+
+        return timing.benchmark(self, arguments)
+
+    def profile(self, *arguments: Any) -> Profile:
+        """The time of a call after each pass that changed the IR, lowered plainly from there."""
+        from .experiments import timing
+
+        return timing.profile(self, arguments)
+
+    def bisect(self, *arguments: Any, rtol: float | None = None, atol: float | None = None) -> Stage | None:
+        """The first stage that fails, or whose results, written arrays or printed text differ from the input's."""
+        from .experiments import bisection
+
+        return bisection.first_difference(self, arguments, rtol, atol)
+
+    def accelerate(self, arguments: Sequence[Any]) -> None:
+        """Compile now all that many calls with such arguments would compile."""
+        call = self.prepare(arguments)
+        if call.build.program:
+            self._count(call, arguments, None, _CALLS_BEFORE_SHORTCUT)
 
     def _build(self, variant: Variant) -> Build:
         return self._builds.get(variant, lambda: Build(self.module, self.signature, variant))
@@ -85,13 +110,14 @@ class Function:
             self._shape_sets[shapes] = _compiles(self._build(dataclasses.replace(variant, shapes=shapes)))
         return self._build(dataclasses.replace(variant, shapes=shapes)) if self._shape_sets[shapes] else None
 
-    def _count(self, call: Call, arguments: Sequence[Any], out: Any) -> None:
+    def _count(self, call: Call, arguments: Sequence[Any], out: Any, calls: int = 1) -> None:
         """Give a kind of call that keeps coming a native shortcut, in front of those that there are."""
         kind = (id(call.build), out is None, *map(type, arguments))
         if len(self._slow_calls) > 256:
             self._slow_calls.clear()
-        self._slow_calls[kind] += 1
-        if self._slow_calls[kind] != _CALLS_BEFORE_SHORTCUT:
+        before = self._slow_calls[kind]
+        self._slow_calls[kind] += calls
+        if not before < _CALLS_BEFORE_SHORTCUT <= before + calls or self._shortcuts >= _SHORTCUTS:
             return
         from .calls import shortcut
 

@@ -112,7 +112,7 @@ def overlap_error(signature: Signature, position: int) -> ArgumentError:
 
 def overlap(first: Array, second: Array) -> bool:
     try:
-        return bool(np.shares_memory(first, second, max_work=10_000))  # type: ignore[call-overload]
+        return bool(np.shares_memory(first, second, max_work=10_000))  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True
 

@@ -30,7 +30,7 @@ class Build:
     def __init__(self, owner: Module, signature: Signature, variant: Variant) -> None:
         self.variant = variant
         self._owner, self._signature = owner, signature
-        start = owner.lowering_start()
+        start = self.start = owner.lowering_start()
         self.callbacks = [
             (owner.signatures[name], value)
             for name, value in (start.options.symbols or {}).items()

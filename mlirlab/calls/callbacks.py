@@ -75,7 +75,8 @@ def _write(result: Parameter, array: layout.Array, start: int, offset: int, reco
     copy = layout.borrow(result, _allocate(record, item.extent(shape, strides)[1]), shape, strides)
     copy[...] = array.view(item.dtype)
     offset += -offset % 8
-    (ctypes.c_int64 * results.slots(result)).from_address(start + offset)[:] = layout.descriptor(result, copy, strides)
+    fields = (ctypes.c_int64 * results.slots(result))(*layout.descriptor(result, copy, strides))
+    ctypes.memmove(start + offset, fields, ctypes.sizeof(fields))
     return offset + 8 * results.slots(result)
 
 

@@ -21,7 +21,8 @@ def dtype_named(name: str) -> np.dtype[Any]:
     if name.startswith(("bfloat", "float8_", "float6_", "float4_")):
         import ml_dtypes
 
-        return np.dtype(getattr(ml_dtypes, name))
+        small: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+        return small
     return np.dtype(name)
 
 

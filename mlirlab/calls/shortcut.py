@@ -123,6 +123,7 @@ class _Generator:
         thread = self._call("mlirlab_thread", _I64)
         self._require(b.icmp_unsigned("!=", thread, _I64(0)))
 
+        shape: list[Any]
         fields, shapes, spans = [], [], {}
         fixed = call.build.variant.shapes or [None] * len(arguments)
         for position, (buffer, example) in enumerate(zip(call.arguments, arguments, strict=True)):

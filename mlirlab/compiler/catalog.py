@@ -7,6 +7,7 @@ from ast import FunctionDef, get_docstring, parse
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..user_passes import registered
 from . import toolchain
 from .steps import own_passes
 
@@ -48,4 +49,5 @@ def own() -> dict[str, Entry]:
 
 
 def everything() -> dict[str, Entry]:
-    return {**upstream(), **own()}
+    users = {name: Entry((each.__doc__ or "").strip().partition("\n")[0]) for name, each in registered.items()}
+    return {**upstream(), **own(), **users}

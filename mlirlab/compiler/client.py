@@ -26,8 +26,9 @@ class _Worker:
         ours, theirs = socket.socketpair()
         watched, self._lifeline = os.pipe()
         self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
-        # The working directory is left out: a notebook's neighbours must not shadow what the worker imports.
-        path = [entry for entry in sys.path if entry and Path(entry) != Path.cwd()] + [str(Path(__file__).parents[2])]
+        # The working directory comes last: a notebook's neighbours must not shadow what the worker imports.
+        last = [str(Path(__file__).parents[2]), str(Path.cwd())]
+        path = [entry for entry in sys.path if entry and Path(entry) != Path.cwd()] + last
         numbers = (theirs.fileno(), watched, limits.COMPILER_MEMORY_BYTES)
         self.process = subprocess.Popen(
             [sys.executable, "-u", "-c", _BOOT, *map(str, numbers), *path],

@@ -4,14 +4,17 @@ import dataclasses
 import hashlib
 import pickle
 import sys
+import traceback
 from typing import Any
 
 from ..cache import Cache
+from ..errors import CompileError, Note, PassError
 from ..source import Source
 from . import client
 from .snapshot import Outcome, Snapshot
 from .steps import Step
 
+_LINES_SHOWN = 60
 _outcomes: Cache[Outcome] = Cache(400, 100 * 2**20, lambda outcome: outcome.size)
 _answers: Cache[Any] = Cache(100, 64 * 2**20, lambda answer: len(getattr(answer, "code", b"")))
 _texts: Cache[str] = Cache(200, 32 * 2**20, len)
@@ -30,7 +33,7 @@ def run(step: Step, before: Outcome) -> Outcome | None:
         return None
     # A user's Python pass may depend on anything, so it always runs.
     key = (snapshot.digest, before.listing, step.text, step.anchor)
-    outcome = _apply(step, before) if step.function else _outcomes.get(key, lambda: _apply(step, before))
+    outcome = _apply_python(step, before) if step.function else _outcomes.get(key, lambda: _apply(step, before))
     sys.stdout.write(outcome.printed)
     if step.quiet and outcome.snapshot == snapshot and not (outcome.listing or outcome.notes):
         return None
@@ -43,6 +46,20 @@ def _apply(step: Step, before: Outcome) -> Outcome:
     snapshot = before.snapshot if outcome.snapshot == before.snapshot else outcome.snapshot
     result: Outcome = dataclasses.replace(outcome, snapshot=snapshot, printed=printed)
     return result
+
+
+def _apply_python(step: Step, before: Outcome) -> Outcome:
+    """A failure comes with the user's traceback, whose lines only this process has, and with the IR."""
+    try:
+        return _apply(step, before)
+    except CompileError as error:
+        frames, left = (error.frames, error.left) if isinstance(error, PassError) else ((), "")
+        trace = traceback.format_list([traceback.FrameSummary(*frame) for frame in frames])
+        lines = (left or text_of(before.snapshot)).splitlines()
+        shown = "\n".join(lines[:_LINES_SHOWN]) + "\n..." * (len(lines) > _LINES_SHOWN)
+        notes = [Note("Traceback (most recent call last):\n" + "".join(trace).rstrip())] if trace else []
+        notes.append(Note(f"The IR that it {'left' if left else 'was given'}:\n{shown}"))
+        raise CompileError(error.message, error.line, error.column, [*error.notes, *notes]) from None
 
 
 def ask(function: str, *arguments: object, doing: str = "the compiler") -> Any:

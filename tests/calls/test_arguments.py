@@ -105,8 +105,16 @@ def test_scalars_come_back_as_they_went(kind, value):
 
 @pytest.mark.parametrize(
     ("element", "dtype"),
-    [("i8", "i1"), ("i8", "u1"), ("i16", "i2"), ("i64", "i8"), ("f16", "f2"), ("bf16", ml_dtypes.bfloat16)]
-    + [("complex<f32>", "c8"), ("complex<f64>", "c16")],
+    [
+        ("i8", "i1"),
+        ("i8", "u1"),
+        ("i16", "i2"),
+        ("i64", "i8"),
+        ("f16", "f2"),
+        ("bf16", ml_dtypes.bfloat16),
+        ("complex<f32>", "c8"),
+        ("complex<f64>", "c16"),
+    ],
 )
 def test_element_types(element, dtype):
     a = np.arange(5).astype(dtype)
@@ -220,7 +228,9 @@ def test_errors_name_the_argument(value, words, earlier_calls):
     assert all(word in str(caught.value) for word in ["'A'", "memref<?x3xf32>", *words])
 
 
-@pytest.mark.parametrize(("kind", "value"), [("i8", 256), ("i32", 1.5), ("ui8", -1), ("f32", 1j), ("i64", 2**64), ("f32", "1")])
+@pytest.mark.parametrize(
+    ("kind", "value"), [("i8", 256), ("i32", 1.5), ("ui8", -1), ("f32", 1j), ("i64", 2**64), ("f32", "1")]
+)
 def test_scalar_that_does_not_fit(kind, value):
     f = identity(kind)
     assert [f(1) for _ in range(40)] == [1] * 40

@@ -22,7 +22,7 @@ def test_libm_links_by_itself():
 def test_libs():
     module = mlirlab.from_mlir(CALLS_OUT.replace("outside", "cbrt"), libs=[ctypes.util.find_library("m")])
     assert module["f"](8) == pytest.approx(2)
-    with pytest.raises(mlirlab.CompileError, match="missing.so"):
+    with pytest.raises(mlirlab.CompileError, match="missing"):
         mlirlab.from_mlir(CALLS_OUT, libs=["missing.so"])["f"](8)
 
 

@@ -71,7 +71,7 @@ class Guard:
         self._imports = {
             "mlirlab_python": CFUNCTYPE(c_bool, c_void_p, c_int64, c_void_p)(self._call_python),
             "mlirlab_report_stray": CFUNCTYPE(None, c_char_p, c_int64, c_int64)(
-                lambda *where: self.stray_failure(failure(*where, details=[]))
+                lambda message, line, column: self.stray_failure(failure(message, line, column, []))
             ),
         }
         text = "".join((Path(__file__).parent / name).read_text(encoding="utf-8") for name in ("guard.ll", "heap.ll"))

@@ -3,10 +3,13 @@
 import ctypes
 import sys
 from ctypes import byref, c_int, c_size_t, c_void_p
+from typing import Any
 
 libc = ctypes.CDLL(None)
 libc.pthread_self.restype = c_void_p
 
+_ACTION: list[Any]
+_STACK: list[Any]
 if sys.platform == "darwin":
     _ON_STACK, _RESTART, _NO_DEFER = 0x1, 0x2, 0x10
     _ACTION = [("handler", c_void_p), ("mask", ctypes.c_uint32), ("flags", c_int)]

@@ -3,7 +3,6 @@
 import functools
 import importlib
 import inspect
-import pickle
 import time
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +12,7 @@ from mlir import ir
 from ...errors import CompileError, Note
 from ..snapshot import Listing, Outcome
 from ..steps import Step, own_passes, split
-from . import session, upstream
+from . import python_passes, session, upstream
 from .diagnostics import reporting
 
 
@@ -34,12 +33,12 @@ def apply(step: Step, before: Outcome) -> Outcome:
             if own:
                 result = own(module)
             elif step.function:
-                pickle.loads(step.function)(module)
+                python_passes.run(module, step)
             else:
                 upstream.run_step(module, step)
             notes: list[Note] = [] if isinstance(result, Listing) else list(result or ())
         seconds = time.perf_counter() - start
-        if own or step.function:
+        if own:
             with reporting(module.context, f"Pass {step.name!r} left invalid IR: "):
                 module.verify()
     listing = result if isinstance(result, Listing) else None

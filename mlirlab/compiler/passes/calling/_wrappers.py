@@ -12,7 +12,7 @@ from . import _entry, _llvm
 
 def on_buffers(module: ir.Operation, function: ir.Operation) -> ir.Operation:
     """A `func.func` without tensors that does what `function` does, has its name, and is called by nothing."""
-    mark = function.attributes[signatures.ENTRY] if signatures.ENTRY in function.attributes else None
+    mark = function.attributes.get(signatures.ENTRY)
     lowered = function.name == "llvm.func"
     declared = mark.value if mark is not None and lowered else signatures.function_type(function)
     inputs, results = ([_buffer_type(each) for each in types] for types in (declared.inputs, declared.results))

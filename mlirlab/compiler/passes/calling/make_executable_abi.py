@@ -35,7 +35,8 @@ def _rewrite(module: ir.Operation, function: ir.Operation) -> None:
     exits = [op for each in function.regions[0].blocks if (op := walk.children(each)[-1]).name == "func.return"]
     # Found before any is moved, since one's sizes may be read from another.
     movable = [len(exits) == 1 and _movable_allocation(module, exits[0], n) for n in range(len(declared.value.results))]
-    returned = []
+    returned: list[int] = []
+    sizes: list[int]
     for position, result in enumerate(declared.value.results):
         if _is_scalar(result):
             buffer, sizes = block.add_argument(ir.MemRefType.get([], result), function.location), []

@@ -1,0 +1,64 @@
+"""What the experiments share: stand-ins for the user's arrays, and a function as it is at each stage."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from ..calls import layout, values
+from ..module import Module
+from ..stages import Stage
+
+if TYPE_CHECKING:
+    from ..runtime import Function
+
+
+def stand_ins(arguments: Sequence[Any]) -> list[Any]:
+    """Copies of the arguments with the same strides, alignment and overlaps."""
+    arrays = {n: array for n, each in enumerate(arguments) if (array := _host_array(each)) is not None and array.size}
+    groups: list[tuple[int, int, list[int]]] = []
+    for position in sorted(arrays, key=lambda n: byte_bounds(arrays[n])):
+        low, high = byte_bounds(arrays[position])
+        if groups and low < groups[-1][1]:
+            groups[-1] = groups[-1][0], max(high, groups[-1][1]), [*groups[-1][2], position]
+        else:
+            groups.append((low, high, [position]))
+    copies = [None if n in arrays else copy.deepcopy(each) for n, each in enumerate(arguments)]
+    for low, high, positions in groups:
+        memory = np.empty(high - low + 64, np.uint8)
+        shift = (low - layout.address(memory)) % 64 - low
+        for position in positions:
+            array = arrays[position]
+            twin = np.ndarray(array.shape, array.dtype, memory, layout.address(array) + shift, array.strides)
+            twin[...] = array
+            twin.flags.writeable = array.flags.writeable
+            copies[position] = twin
+    return copies
+
+
+def _host_array(value: Any) -> layout.Array | None:
+    on_device = hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] != 1
+    array = None if on_device or isinstance(value, np.generic) else values.as_array(value)
+    return None if array is None or array.dtype.hasobject else array
+
+
+def subject(function: Function, arguments: Sequence[Any]) -> tuple[list[Stage], list[Any]]:
+    """The stages to study, the unchanged ones left out, and the arguments that the function takes there."""
+    module, call = function.module, function.prepare(arguments)
+    stages = module.stages
+    if call.signature is not function.signature and module.options.passes is None:
+        # A generic function has a lowering only for the shapes of a call.
+        stages, arguments = Module.resuming(call.build.start).stages, [each.given for each in call.arguments]
+    chosen = [stage for stage in stages if stage.language == "mlir" and (stage.changed or stage.error)]
+    return chosen, list(arguments)
+
+
+def at(stage: Stage, function: Function, **changes: Any) -> Function:
+    """The function as `stage` has it, lowered plainly from there."""
+    if stage.error:
+        raise stage.error
+    return Module.resuming(stage, plain=True, **changes)[function.__name__]

@@ -1,0 +1,101 @@
+"""Passes written in Python. They are pickled here, and run in the worker."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import io
+import marshal
+import re
+import sys
+import sysconfig
+from collections.abc import Callable
+from types import CodeType
+from typing import Any, TypeVar
+
+from .compiler.steps import Step
+from .errors import ArgumentError
+
+Pass = Callable[[Any], object]
+P = TypeVar("P", bound=Pass)
+
+registered: dict[str, Pass] = {}
+"""The passes that can be named in a pipeline. They take precedence over upstream's."""
+
+
+def register_pass(name: str) -> Callable[[P], P]:
+    """Decorates a function that changes a module in place, so that pipelines can name it."""
+    if not isinstance(name, str) or not re.fullmatch(r"\w[\w-]*", name):
+        raise ArgumentError(f'register_pass takes a name such as "my-pass", not {name!r}.')
+
+    def register(function: P) -> P:
+        registered[name] = function
+        return function
+
+    return register
+
+
+def pattern(op: str | type, name: str | None = None) -> Callable[[Callable[[Any, Any], object]], Pass]:
+    """Makes a pass of `function(op, rewriter)`, which is applied to every such op until nothing changes.
+
+    The pass is registered as `name`; by default under the function's own name, with `_` or `-`.
+    """
+    root = getattr(op, "OPERATION_NAME", op)
+    if not isinstance(root, str) or "." not in root:
+        raise ArgumentError(f'pattern takes the name of an op, such as "arith.muli", not {op!r}.')
+
+    def decorate(function: Callable[[Any, Any], object]) -> Pass:
+        rewrite = Pattern(root, function)
+        for each in [name] if name else [function.__name__.replace("_", "-"), function.__name__]:
+            registered[each] = rewrite
+        return rewrite
+
+    return decorate
+
+
+class Pattern:
+    def __init__(self, op: str, function: Callable[[Any, Any], object]) -> None:
+        self.op, self.function = op, function
+        functools.update_wrapper(self, function)
+
+    def __call__(self, module: Any) -> None:
+        from .compiler.ir.python_passes import apply_pattern
+
+        apply_pattern(module, self.op, self.function)
+
+
+def step(function: Pass, name: str | None = None) -> Step:
+    """The step that runs `function` as it is now."""
+    import cloudpickle
+
+    if not callable(function):
+        raise ArgumentError(f"A pass is pipeline text or a callable, not {type(function).__name__}.")
+    known = (key for key, value in registered.items() if value is function)
+    name = name or next(known, getattr(function, "__name__", type(function).__name__))
+    # The worker may not find the user's own modules, or may hold an older version of one.
+    home = sys.modules.get(getattr(function, "__module__", ""))
+    installed = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
+    with contextlib.ExitStack() as stack:
+        if home and not (getattr(home, "__file__", None) or "").startswith(installed):
+            cloudpickle.register_pickle_by_value(home)
+            stack.callback(cloudpickle.unregister_pickle_by_value, home)
+        try:
+            return Step(name, function=_pickled(function))
+        except Exception as error:
+            raise ArgumentError(
+                f"Pass {name!r} runs in the compiler's process, and something that it uses cannot be sent there: {error}"
+            ) from None
+
+
+def _pickled(function: Pass) -> bytes:
+    """cloudpickle drops the file names of code, which a traceback needs in order to show the notebook's lines."""
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, value: object) -> Any:
+            if isinstance(value, CodeType):
+                return marshal.loads, (marshal.dumps(value),)
+            return super().reducer_override(value)
+
+    Pickler(buffer := io.BytesIO()).dump(function)
+    return buffer.getvalue()

@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+
+import mlirlab
+from mlirlab import cli
+
+SCALE = """func.func @scale(%A: tensor<?xf64>) -> (tensor<?xf64>, tensor<?xf64>) {
+  %r = arith.addf %A, %A : tensor<?xf64>
+  return %r, %A : tensor<?xf64>, tensor<?xf64>
+}
+func.func private @hidden() { return }
+"""
+TOY = "def twice(x) { return x + x; }\ndef main() { print(twice([1, 2])); }\n"
+
+
+def test_cell_defines_its_public_functions_and_the_module(shell):
+    shell.run_cell_magic("mlir", "m -q", SCALE)
+    assert isinstance(shell.user_ns["m"], mlirlab.Module) and "hidden" not in shell.user_ns
+    assert shell.user_ns["scale"](np.ones(1))[0] == 2
+    shell.run_cell_magic("mlir", "-q", SCALE.replace("addf", "subf"))
+    assert shell.user_ns["scale"](np.ones(1))[0] == 0
+
+
+@pytest.mark.parametrize("name", ["mine", "sum", "lambda"])
+def test_nothing_of_the_users_is_hidden(shell, capsys, name):
+    shell.user_ns["mine"] = 1
+    shell.run_cell_magic("mlir", "m -q", SCALE.replace("@scale", f"@{name}"))
+    assert f"m[{name!r}]" in capsys.readouterr().out
+    assert shell.user_ns.get(name, 1) == 1
+
+
+def test_run_binds_by_name(shell):
+    shell.user_ns.update(A=np.ones(2), other=np.zeros(1))
+    assert shell.run_cell_magic("mlir", "-q --run scale", SCALE)[0].tolist() == [2, 2]
+    shell.run_cell_magic("mlir", "-q -r scale -i A=other -o x,y", SCALE)
+    assert shell.user_ns["x"].tolist() == shell.user_ns["y"].tolist() == [0]
+    with pytest.raises(mlirlab.ArgumentError, match=r"'othr'.*'other'"):
+        shell.run_cell_magic("mlir", "-q -r scale -i A=othr", SCALE)
+
+
+def test_main_runs_unless_told_not_to(shell, capsys):
+    shell.run_cell_magic("toy", "-q --no-run", TOY)
+    assert not capsys.readouterr().out
+    shell.run_cell_magic("toy", "-q", TOY)
+    assert capsys.readouterr().out.split() == ["2.000000", "4.000000"]
+    shell.user_ns["x"] = [3]
+    assert shell.run_cell_magic("toy", "--run twice", TOY).tolist() == [6]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "m -q --cse --canonicalize{max-iterations=2}",
+        '-q -cse --canonicalize="max-iterations=2 top-down=false" m',
+        'm -q -p "cse, canonicalize{max-iterations=2 top-down=false}"',
+        "m -q -p cse --canonicalize",
+        "m -q --passes=builtin.module(func.func(cse),canonicalize)",
+        "m -q --pass-pipeline='builtin.module(cse,canonicalize)'",
+    ],
+)
+def test_ways_to_name_passes(shell, line):
+    shell.run_cell_magic("mlir", line, SCALE)
+    assert [stage.name for stage in shell.user_ns["m"].stages] == ["input", "cse", "canonicalize"]
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [("--canonicalise", "canonicalize"), ("--emitt llvm", "--emit"), ("-t cuad", "cuda"), ("-O7", "0, 1, 2 or 3")],
+)
+def test_unknown_options_suggest_the_nearest(shell, line, hint):
+    with pytest.raises(mlirlab.Error, match=hint):
+        shell.run_cell_magic("mlir", line, SCALE)
+
+
+def test_emit(shell, capsys):
+    shell.run_cell_magic("toy", "--emit affine -O0", TOY)
+    printed = capsys.readouterr().out
+    assert "affine.for" in printed and "2.000000 " not in printed
+
+
+def test_error_counts_lines_as_the_editor_does_and_has_no_traceback(shell, capsys):
+    result = shell.run_cell("%%mlir\nfunc.func @f() {\n  return %oops : i32\n}")
+    assert result.error_in_exec.line == 3
+    printed = capsys.readouterr().out
+    assert "3 |   return %oops : i32\n      |          ^" in printed and ".py" not in printed
+
+
+def test_cell_that_cannot_be_lowered_raises(shell):
+    with pytest.raises(mlirlab.CompileError, match="my.op"):
+        shell.run_cell_magic("mlir", "", 'func.func @f() {\n"my.op"() : () -> ()\nreturn }')
+
+
+def test_line_magic_reads_a_file(shell, tmp_path, capsys):
+    path = tmp_path / "é space.toy"
+    path.write_text(TOY)
+    shell.run_line_magic("toy", f'"{path}" m -q')
+    assert "4.000000" in capsys.readouterr().out and "twice" in shell.user_ns["m"]
+
+
+def test_command_line(tmp_path, capsys):
+    path, page = tmp_path / "a.toy", tmp_path / "a.html"
+    path.write_text(TOY)
+    assert cli.main(["run", str(path), "-O0"]) == 0
+    assert capsys.readouterr().out.split() == ["2.000000", "4.000000"]
+    assert cli.main(["emit", str(path), "--stage", "toy"]) == 0
+    assert "toy.print" in capsys.readouterr().out
+    assert cli.main(["html", str(path), "-o", str(page)]) == 0 and "toy-inline" in page.read_text()
+    assert cli.main(["run", str(tmp_path / "missing.mlir")]) == 1
+    assert "missing.mlir" in capsys.readouterr().err
