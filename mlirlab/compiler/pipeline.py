@@ -42,6 +42,8 @@ def _items(text: str) -> list[str]:
     """The passes and nested pipelines in `text`, without the dashes of flags."""
     items: list[str] = []
     for word in split(with_plain_spaces(text).replace("\\\n", " "), " \t\r\n"):
+        if word == "%s" or (not items and word == "mlir-opt"):  # As pasted from a RUN line.
+            continue
         if items and items[-1] in _PIPELINE_FLAGS:
             items[-1] += f"={word}"
         elif items and word[0] in "({":

@@ -71,4 +71,11 @@ def test_a_small_kernel_passes_through_only_what_it_needs(opt):
     assert [stage.name for stage in stages if stage.phase == "llvm"] == [
         "convert-arith-to-llvm",
         "convert-func-to-llvm",
+        "reconcile-unrealized-casts",
     ]
+
+
+def test_a_phase_is_there_even_if_it_changes_nothing():
+    text = "func.func @f(%m: memref<f32>) {\n linalg.exp ins(%m : memref<f32>) outs(%m : memref<f32>)\n return\n}"
+    assert "linalg.exp" in mlirlab.from_mlir(text, opt=0).stages["linalg"].text
+    assert "llvm.return" in mlirlab.from_mlir("llvm.func @f() { llvm.return }").stages["llvm"].text

@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 import mlirlab
+from mlirlab.compiler import toolchain
 
 LOOPS = """
 func.func private @twice(%x: f32) -> f32 {
@@ -94,6 +95,7 @@ def test_each_automatic_stage_of_an_upstream_pass_is_what_mlir_opt_gives(referen
     [
         "inline,cse",
         "inline cse",
+        "mlir-opt %s -split-input-file -inline -cse",
         "--inline \\\n  --cse",
         "\u2013inline\u00a0\u2013cse",
         "builtin.module(inline, func.func(cse))",
@@ -102,6 +104,14 @@ def test_each_automatic_stage_of_an_upstream_pass_is_what_mlir_opt_gives(referen
 )
 def test_one_stage_for_each_pass(passes):
     assert [stage.name for stage in mlirlab.from_mlir(LOOPS, passes=passes).stages] == ["input", "inline", "cse"]
+
+
+def test_the_passes_of_the_gpu_pipeline_give_what_it_gives_whole():
+    flag = "--gpu-lower-to-nvvm-pipeline=cubin-format=isa"
+    whole = subprocess.run([toolchain.program("mlir-opt"), flag], input=KERNEL, text=True, capture_output=True)
+    expanded = mlirlab.from_mlir(KERNEL, passes=flag).stages[-1].text
+    timings = re.compile(r"TimeInMs = \d+")
+    assert timings.sub("", expanded).strip() == timings.sub("", whole.stdout).strip()
 
 
 def test_a_named_pipeline_shows_its_passes():

@@ -95,7 +95,8 @@ def bufferize() -> list[Step]:
         _step("convert-elementwise-to-linalg", "!tensor", quiet=True),
         _step("protect-tensor-arguments", "!tensor", quiet=True),
         _step(f"one-shot-bufferize{{{_BUFFERIZATION}}}", "!tensor", quiet=True),
-        _step("canonicalize", "linalg.", "memref.copy", "bufferization.", quiet=True),
+        _step("canonicalize", "linalg."),
+        _step("canonicalize", "memref.copy", "bufferization.", unless=("linalg.",), quiet=True),
         # A slice that was updated in place is copied onto itself, which shows once its two views are one.
         _step("cse", "memref.copy", quiet=True),
         _step("canonicalize", "memref.copy", quiet=True),
@@ -159,5 +160,5 @@ def to_llvm(options: Options) -> list[Step]:
         _step("convert-cf-to-llvm", "cf."),
         _step("convert-ub-to-llvm", "ub."),
         _step("convert-to-llvm", "x86vector.", "amx.", "vector.", quiet=True),
-        _step("reconcile-unrealized-casts", "builtin.unrealized_conversion_cast"),
+        _step("reconcile-unrealized-casts"),
     )
