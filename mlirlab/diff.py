@@ -6,6 +6,7 @@ import functools
 import hashlib
 import itertools
 import re
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -107,7 +108,7 @@ def shapes(text: str, language: str) -> list[str]:
 
 class _Line(NamedTuple):
     shape: str
-    names: list[str]
+    names: tuple[str, ...]
     defines: tuple[bool, ...]
     """For each name, whether this line defines it."""
     opens_function: bool
@@ -125,11 +126,11 @@ def _lines(text: str, language: str) -> list[_Line]:
     def parsed(line: str) -> _Line:
         bare = line.strip()
         if pattern is None or bare == "}":  # A closing brace has nothing but its indentation to tell it by.
-            return _Line(line if bare == "}" else bare, [], (), False)
+            return _Line(line if bare == "}" else bare, (), (), False)
         pieces = pattern.split(bare)
-        names = list(filter(None, pieces[2::3]))
+        names = tuple(map(sys.intern, filter(None, pieces[2::3])))
         pieces[2::3] = [name and _NAME for name in pieces[2::3]]
-        shape = "".join(filter(None, pieces))
+        shape = sys.intern("".join(filter(None, pieces)))
         return _Line(shape, names, *roles(shape))
 
     return list(map(parsed, lines_of(text)))

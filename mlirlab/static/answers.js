@@ -5,14 +5,15 @@ const UNPACKED_BYTES = 48e6;
 const SMALL_BYTES = 150e3;
 const QUESTIONS_AT_ONCE = 2;
 
-async function unpack(bytes) {
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return { value: await new Response(stream).json(), size: unpackedSize(bytes) };
+// An answer arrives as JSON text, or as that text gzipped.
+
+function unzipped(bytes) {
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
 }
 
 /** gzip ends with the size of what it holds. */
-function unpackedSize({ buffer, byteOffset, byteLength }) {
-  return new DataView(buffer).getUint32(byteOffset + byteLength - 4, true);
+function unpackedSize(data) {
+  return data.buffer ? new DataView(data.buffer).getUint32(data.byteOffset + data.byteLength - 4, true) : data.length;
 }
 
 /** Drops its least recently used entries, other than those in use, to stay within a size. */
@@ -39,7 +40,7 @@ class Bounded {
 }
 
 export class Answers {
-  /** `send` takes a question, `[name, ...arguments]`, and promises the answer as gzipped JSON. */
+  /** `send` takes a question, `[name, ...arguments]`, and promises its answer. */
   constructor(send, live) {
     this.send = send;
     this.live = live;
@@ -57,7 +58,7 @@ export class Answers {
     return this.lists.get(pipeline) ?? { rows: [], remaining: Infinity };
   }
 
-  addRows({ pipeline, start, rows, remaining }) {
+  addRows(pipeline, start, { rows = [], remaining = 0 }) {
     const known = this.list(pipeline).rows;
     if (start > known.length || start + rows.length < known.length) return;
     this.lists.set(pipeline, { rows: [...known, ...rows.slice(known.length - start)], remaining });
@@ -83,7 +84,8 @@ export class Answers {
 
   /** The answer to a question that does something, or whose answer changes. */
   async ask(...question) {
-    return (await unpack(await this.send(question))).value;
+    const data = await this.send(question);
+    return JSON.parse(data.buffer ? await unzipped(data) : data);
   }
 
   /** Whether the answer has been fetched and is small, so that the questions about that stage are quick. */
@@ -91,28 +93,30 @@ export class Answers {
     return this.sizes.get(JSON.stringify(question)) < SMALL_BYTES;
   }
 
-  receive(question, bytes) {
-    this.fetch(JSON.stringify(question), question, false, bytes);
+  /** Take in an answer. A large one stays packed until it is `needed`. */
+  async receive(question, data, needed = false) {
+    const key = JSON.stringify(question);
+    const size = unpackedSize(data);
+    const isRows = question[0] === "rows";
+    if (!isRows) {
+      this.sizes.set(key, size);
+      this.packed.set(key, { value: data, size: data.byteLength ?? size }, this.wanted);
+    }
+    if (isRows || ((needed || size < SMALL_BYTES) && !this.unpacked.get(key))) {
+      const value = JSON.parse(data.buffer ? await unzipped(data) : data);
+      if (isRows) this.addRows(question[1], question[2], value);
+      else this.unpacked.set(key, { value, size }, this.wanted);
+    }
+    if (this.wanted.has(key)) this.changed();
   }
 
-  fetch(key, question, needed, bytes = this.packed.get(key)) {
-    if (this.pending.has(key) && !bytes) return this.pending.get(key);
+  fetch(key, question, needed) {
     const work = async () => {
-      bytes = await (bytes ?? this.send(question));
-      if (question[0] === "rows") {
-        const { value } = await unpack(bytes);
-        this.addRows(value.problem ? { pipeline: question[1], start: question[2], rows: [], remaining: 0 } : value);
-      } else {
-        this.sizes.set(key, unpackedSize(bytes));
-        this.packed.set(key, { value: bytes, size: bytes.byteLength }, this.wanted);
-        const worthIt = needed || this.isSmall(...question);
-        if (worthIt && !this.unpacked.get(key)) this.unpacked.set(key, await unpack(bytes), this.wanted);
-      }
+      await this.receive(question, await (this.packed.get(key) ?? this.send(question)), needed);
       this.pending.delete(key);
-      if (this.wanted.has(key)) this.changed();
       this.pump();
     };
-    this.pending.set(key, work());
+    if (!this.pending.has(key)) this.pending.set(key, work());
     return this.pending.get(key);
   }
 

@@ -1,4 +1,5 @@
 // The stepper: the passes, the text and a graph, drawn from where it stands and what the kernel has said.
+import { linesOf } from "./answers.js";
 import { countChips } from "./chart.js";
 import { copyText, duration, fill, h, iconButton, isNew } from "./dom.js";
 import { stageEditor } from "./editors.js";
@@ -13,6 +14,7 @@ import { Toolbar } from "./toolbar.js";
 import { explainCode } from "./tooltip.js";
 
 const FORESEEN_STAGES = 80;
+const SETTLE_MILLISECONDS = 50;
 
 export class Stepper extends Frame {
   /** `moved(pipeline, index)` hears of each step. */
@@ -79,6 +81,17 @@ export class Stepper extends Frame {
     this.toolbar.draw(this.pipelines, summary && (summary.functions ?? []), name);
     this.drawCounts(summary);
     place.advance();
+    if (this.text.ready) this.prepareNeighbours();
+  }
+
+  /** Unpacking and splitting a long text takes most of a step's time, so it is done a step ahead. */
+  prepareNeighbours() {
+    const { place, answers } = this;
+    const here = place.content();
+    for (const index of [place.changed.find((each) => each > here), here - 1].filter((each) => each >= 0)) {
+      const text = answers.peek(...place.about("text", index));
+      if (text && !text.lines) setTimeout(() => linesOf(text), SETTLE_MILLISECONDS);
+    }
   }
 
   drawCounts(summary) {

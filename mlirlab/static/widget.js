@@ -1,4 +1,4 @@
-// The entry point for anywidget: questions and answers travel over the widget's comm.
+// The entry point for anywidget: questions and answers travel over the widget's comm. STYLE is the style sheet's text.
 import { Answers } from "./answers.js";
 import { Comparison } from "./compare.js";
 import { isNew } from "./dom.js";
@@ -14,11 +14,12 @@ function connect(model) {
     });
   const answers = new Answers(send, true);
   model.on("msg:custom", (message, buffers) => {
-    if (message.kind === "rows") answers.addRows(message);
-    else if (message.kind === "answers") message.questions.forEach((question, i) => answers.receive(question, buffers[i]));
-    else {
-      waiting.get(message.id)?.(buffers[0]);
-      waiting.delete(message.id);
+    let next = 0;
+    for (const [to, json] of message.answers) {
+      const data = json ?? buffers[next++];
+      if (Array.isArray(to)) answers.receive(to, data);
+      else waiting.get(to)?.(data);
+      waiting.delete(to);
     }
   });
   return answers;
@@ -42,7 +43,11 @@ function linkedStepper(answers, model) {
   return stepper;
 }
 
-export default () => {
+// One style sheet serves every stepper: setting it again would restyle the whole notebook.
+const sheet = new CSSStyleSheet();
+sheet.replaceSync(STYLE);
+
+export function widget() {
   let answers;
   return {
     initialize({ model }) {
@@ -50,8 +55,11 @@ export default () => {
     },
     render({ model, el }) {
       const view = model.get("comparing") ? new Comparison(answers) : linkedStepper(answers, model);
+      for (const root of [document, el.getRootNode()]) {
+        if (root.adoptedStyleSheets?.includes(sheet) === false) root.adoptedStyleSheets.push(sheet);
+      }
       view.mount(el);
       return () => view.unmount();
     },
   };
-};
+}

@@ -18,7 +18,9 @@ from . import assets
 # From these phases on, tile sizes and instructions follow the machine.
 _HOST_PHASES = ("vector", "ptx", "spirv", "asm")
 _LAST_PORTABLE_PHASE = "llvm-ir"
-_LISTED = 300
+_LISTED, _NOTES = 300, 10
+# The conversions to the LLVM dialect are many and long. Past this many lines, only their result is shown.
+_LLVM_LINES = 80
 _READ_BYTES, _SHOWN_BYTES = 600_000, 250_000
 _TEXT_LINES, _DIFF_LINES, _COLUMNS = 150, 50, 200
 _COLOURS = {"+": "#2a9147", "-": "#dc4a44", "@": "#858c96"}
@@ -38,7 +40,7 @@ def portable(stages: Stages) -> Iterator[Stage]:
 def bundle(plain: str, html: str) -> dict[str, str]:
     """One output, which also clears away the error that JupyterLab leaves for a widget that is gone."""
     tidy = f"<mlirlab-saved></mlirlab-saved><script>{assets.read('saved.js')}</script>"
-    return {"text/plain": plain, "text/html": f'<div class="mlirlab-saved">{html}{tidy}</div>'}
+    return {"text/plain": plain, "text/html": f'<div class="mlirlab-saved tex2jax_ignore mathjax_ignore">{html}{tidy}</div>'}
 
 
 class Account:
@@ -47,6 +49,7 @@ class Account:
         self.goes_on = bool(stages.remaining or len(stages.ready) > len(self.stages)) and not self.stages[-1].error
         self.read: list[int] = []
         """The stages whose text `html` has needed."""
+        self._read_bytes = self._shown_bytes = 0
 
     def _phases(self) -> Iterator[tuple[str, list[tuple[int, Stage]]]]:
         listed = enumerate(self.stages[:_LISTED])
@@ -70,25 +73,37 @@ class Account:
         return "\n".join(filter(None, [*lines, self._ending()]))
 
     def html(self) -> str:
-        parts, read, shown = [], 0, 0
-        for phase, group in self._phases():
-            inner = []
-            for index, stage in group:
-                body = _remarks(stage)
-                if stage.changed and not stage.error and read < _READ_BYTES and shown < _SHOWN_BYTES:
-                    self.read.append(index)
-                    read += len(stage.text)
-                    body += _change(stage, is_first=index == 0)
-                    shown += len(body)
-                inner.append(_entry(stage, body))
-            last = group[-1][1]
-            if len(group) > 1 and read < _READ_BYTES and shown < _SHOWN_BYTES and not last.error:
-                inner.append(_details(f"the IR at the end of {escape(phase)}", _code(diff.lines_of(last.text))))
-                shown += len(inner[-1])
-            names = ", ".join(escape(stage.name) for _, stage in group if stage.changed or stage.error)
-            title = f"<b>{escape(phase)}</b> <span {_MUTED}>{names}</span>"
-            parts.append(_details(title, _indented("".join(inner)), is_open=bool(last.error)))
-        return "".join(parts) + (f"<p {_MUTED}>{ending}</p>" if (ending := self._ending()) else "")
+        phases = [self._phase_html(phase, group) for phase, group in self._phases()]
+        return "".join(phases) + (f"<p {_MUTED}>{ending}</p>" if (ending := self._ending()) else "")
+
+    def _phase_html(self, phase: str, group: list[tuple[int, Stage]]) -> str:
+        entries, is_brief = [], False
+        for index, stage in group:
+            body = "".join(f"<p>{escape(note)}</p>" for note in stage.notes[:_NOTES])
+            if stage.changed and not stage.error and not is_brief and self._reads(index):
+                body += self._counted(_change(stage, is_first=index == 0))
+                is_brief = phase == "llvm" and stage.text.count("\n") > _LLVM_LINES
+            entries.append(_entry(stage, body))
+        index, last = group[-1]
+        if len(group) > 1 and not last.error and self._reads(index):
+            text = self._counted(_code(diff.lines_of(last.text)))
+            entries.append(_details(f"the IR at the end of {escape(phase)}", text))
+        names = ", ".join(escape(stage.name) for _, stage in group if stage.changed or stage.error)
+        title = f"<b>{escape(phase)}</b> <span {_MUTED}>{names * (names != phase)}</span>"
+        return _details(title, _indented("".join(entries)), is_open=bool(last.error))
+
+    def _reads(self, index: int) -> bool:
+        """Whether there is still time to read this stage, and room to show it."""
+        if self._read_bytes > _READ_BYTES or self._shown_bytes > _SHOWN_BYTES:
+            return False
+        if index not in self.read and self.stages[index].changed:
+            self.read.append(index)
+            self._read_bytes += len(self.stages[index].text)
+        return True
+
+    def _counted(self, html: str) -> str:
+        self._shown_bytes += len(html)
+        return html
 
 
 def comparison(accounts: Sequence[Account]) -> tuple[str, str]:
@@ -110,11 +125,6 @@ def _entry(stage: Stage, body: str) -> str:
     state = " failed" if stage.error else "" if stage.changed else " changed nothing"
     title = f"<code>{escape(stage.name)}</code><span {_MUTED}>{state}</span>"
     return _details(title, body) if body else f"<div>{title}</div>"
-
-
-def _remarks(stage: Stage) -> str:
-    # An error's message can name a signal or a path, and the cell shows it anyway.
-    return "".join(f"<p>{escape(note)}</p>" for note in stage.notes[:10])
 
 
 def _change(stage: Stage, is_first: bool) -> str:

@@ -1,6 +1,7 @@
 """The files in `static`, joined into the one script and one style sheet that a page needs."""
 
 import functools
+import hashlib
 import json
 import re
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 _STATIC = Path(__file__).parents[1] / "static"
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+\.js)";\n', re.MULTILINE)
+_EXPORT = re.compile(r"^export ", re.MULTILINE)
 
 
 def read(name: str) -> str:
@@ -31,10 +33,17 @@ def script(entry: str) -> str:
             text = read(name)
             for imported in _IMPORT.findall(text):
                 include(imported)
-            parts[name] = _IMPORT.sub("", text)
+            parts[name] = _EXPORT.sub("", _IMPORT.sub("", text))
 
     include(entry)
     return "\n".join([f"const SYNTAX = {json.dumps(syntax())};", *parts.values()])
+
+
+def widget_module() -> str:
+    """The module for anywidget, which loads it afresh for every widget. Only the first copy on a page is run."""
+    body = f"const STYLE = {json.dumps(style())};\n{script('widget.js')}\nreturn widget;"
+    version = hashlib.sha256(body.encode()).hexdigest()[:12]
+    return f"export default globalThis.mlirlab_{version} ??= (() => {{\n{body}\n}})();"
 
 
 @functools.cache

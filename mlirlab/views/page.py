@@ -12,7 +12,7 @@ from typing import Any
 from ..module import Module
 from . import assets
 from .account import Account
-from .session import Answer, Session, packed
+from .session import Answer, Session, as_json, packed
 
 # A module of many functions has thousands of graphs. Those of whole stages come first.
 _GRAPHS = 1000
@@ -20,7 +20,7 @@ _LINES_TO_FOLLOW = 500_000
 
 
 def html(module: Module) -> str:
-    answers = [[question, base64.b64encode(packed(answer)).decode()] for question, answer in _answers(module)]
+    answers = [[question, base64.b64encode(packed(as_json(answer))).decode()] for question, answer in _answers(module)]
     return string.Template(assets.read("page.html")).substitute(
         title=escape(module.source.name.strip("<>").rpartition("/")[2]),
         style=assets.style(),

@@ -35,8 +35,12 @@ class Pipeline(NamedTuple):
     """Those of an edited pipeline, which has no stages for the steps after one that fails."""
 
 
-def packed(data: object) -> bytes:
-    return gzip.compress(json.dumps(data, separators=(",", ":")).encode(), 1, mtime=0)
+def as_json(answer: Answer) -> str:
+    return json.dumps(answer, separators=(",", ":"))
+
+
+def packed(text: str) -> bytes:
+    return gzip.compress(text.encode(), 1, mtime=0)
 
 
 class Session:
@@ -71,7 +75,7 @@ class Session:
         """The stages that are ready, from `start`."""
         stages = self.stages(pipeline)
         rows = [_row(stage) for stage in stages.ready[start:]]
-        return {"pipeline": pipeline, "start": start, "rows": rows, "remaining": stages.remaining}
+        return {"rows": rows, "remaining": stages.remaining}
 
     def ask_rows(self, pipeline: str, start: int) -> Answer:
         stages, deadline = self.stages(pipeline), time.monotonic() + _SLICE_SECONDS

@@ -19,11 +19,12 @@ import traitlets
 from ..module import Module
 from ..stages import Stage
 from . import account, assets
-from .session import Session, packed
+from .session import Answer, Session, as_json, packed
 
 Display = Callable[..., object]
 
 _PROGRESS_SECONDS = 0.1
+_PACKED_FROM = 100_000
 _LINES_TO_OPEN_WITH_GRAPH = 300
 _LIVE, _LIVE_BYTES = 64, 150 * 2**20
 _displayed: list[Stepper] = []
@@ -32,8 +33,7 @@ _displayed: list[Stepper] = []
 class Stepper(anywidget.AnyWidget):
     """Steps through a module's stages, or compares those of two. Set or observe `index`."""
 
-    _esm = assets.script("widget.js")
-    _css = assets.style()
+    _esm = assets.widget_module()
 
     index = traitlets.Int(0, help="The stage on show.").tag(sync=True)
     pipeline = traitlets.Unicode("0", help="Which of the stepper's pipelines `index` is in.").tag(sync=True)
@@ -68,12 +68,17 @@ class Stepper(anywidget.AnyWidget):
             answer = self.session.answer(content["question"])
         except Exception:
             answer = {"problem": f"This is a bug in mlirlab:\n{traceback.format_exc()}"}
-        self.send({"kind": "answer", "id": content["id"]}, [packed(answer)])
+        self._send_answers([(content["id"], answer)])
 
     def _tell(self, questions: Sequence[list[Any]]) -> None:
         """Answer before being asked, since a kernel that is running a cell hears no questions."""
-        answers = [packed(self.session.answer(question)) for question in questions]
-        self.send({"kind": "answers", "questions": questions}, answers)
+        self._send_answers([(question, self.session.answer(question)) for question in questions])
+
+    def _send_answers(self, answers: Sequence[tuple[object, Answer]]) -> None:
+        """Each goes to a request's id or to a question. A long one goes packed, as a buffer."""
+        texts = [as_json(answer) for _, answer in answers]
+        inline = [[to, text if len(text) < _PACKED_FROM else None] for (to, _), text in zip(answers, texts, strict=True)]
+        self.send({"answers": inline}, [packed(text) for text in texts if len(text) >= _PACKED_FROM])
 
     def _open(self) -> None:
         first = self.session.stages("0")[0]
@@ -87,7 +92,7 @@ class Stepper(anywidget.AnyWidget):
 
     def _tell_rows(self, pipeline: str, start: int) -> int:
         rows = self.session.rows(pipeline, start)
-        self.send({"kind": "rows", **rows})
+        self._send_answers([(["rows", pipeline, start], rows)])
         return start + len(rows["rows"])
 
     def show(self, display: Display) -> None:
