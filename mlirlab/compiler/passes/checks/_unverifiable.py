@@ -8,7 +8,7 @@ from ....errors import Note
 from ...ir import buffers, walk
 from ...ir.diagnostics import note_at
 from . import _accesses, _lifetimes, _structured, _views
-from ._operands import UNRANKED, element_bytes, ranked
+from ._operands import UNRANKED, element_bytes, is_sparse, ranked
 
 _OPAQUE = {
     "llvm.inline_asm": "is inline assembly",
@@ -65,6 +65,8 @@ def _why(op: ir.Operation, defined: set[str]) -> str | None:
         return next(why for prefix, why in _OPAQUE.items() if name.startswith(prefix))
     if name == "memref.alloca" and not all(_is_caught(op, *escape) for escape in _lifetimes.escapes(op)):
         return "makes a stack buffer that may be used after it is gone"
+    if name in _accesses.RULES and op.parent.name.startswith("linalg.") and any(map(is_sparse, op.parent.operands)):
+        return "is in a sparse kernel, whose lowering drops checks"
     if name.startswith(("llvm.", "func.call")) and not name.startswith(_POINTER_ARITHMETIC):
         pointers = [operand for operand in op.operands if "llvm.ptr" in str(operand.type)]
         callee = op.attributes["callee"].value if "callee" in op.attributes else None
