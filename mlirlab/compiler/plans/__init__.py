@@ -33,6 +33,7 @@ def _plan(
     return [
         *lowering.front(),
         *checking,
+        *lowering.expand(),
         *toy.steps(options),
         *affine.steps(options, start),
         *optimise.on_tensors(options),

@@ -53,9 +53,12 @@ def front() -> list[Step]:
         _step("canonicalize", "quant.", "shape.", "tosa."),
         _step("convert-shape-to-std", "shape.", quiet=True),
         _step("normalize-mapped-allocations", "affine.store", quiet=True),
-        _step("decompose-linalg-composites", *_COMPOSITES),
-        *_sparse(),
     )
+
+
+def expand() -> list[Step]:
+    """Ops that stand for many accesses. These steps follow the checks, which need only test such an op's shapes."""
+    return _phase("expand", _step("decompose-linalg-composites", *_COMPOSITES), *_sparse())
 
 
 def _tosa() -> Iterable[Step]:
