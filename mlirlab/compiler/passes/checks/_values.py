@@ -131,7 +131,7 @@ class Values:
             return self.unknown(value, lows=(ZERO,))
         if name == "memref.extract_strided_metadata":
             offset, strides = self.layout(op.operands[0])
-            return [offset, *self.shape(op.operands[0]), *strides][value.result_number - 1]
+            return [offset, *self.shape(op.operands[0]), *strides][int(value.result_number) - 1]
         if name == "linalg.index":
             self.depth(value)
             counter: Linear | None = self._known.get((op.block, op.attributes["dim"].value))
