@@ -1,22 +1,21 @@
 """LLVM, through llvmlite: the optimiser and code generator for a CPU."""
 
-import functools
-
 import llvmlite.binding as llvm
 
 from ...errors import CompileError
-
-llvm.initialize_native_target()
-llvm.initialize_native_asmprinter()
-llvm.initialize_native_asmparser()
+from . import processors
 
 
-@functools.cache
 def target_machine(cpu: str, level: int) -> llvm.TargetMachine:
     """The machine for `cpu`; for an empty name, the host."""
-    features = "" if cpu else llvm.get_host_cpu_features().flatten()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(cpu or llvm.get_host_cpu_name(), features, level, "pic", "small")
+    return processors.named(cpu).machine(level)
+
+
+def runnable_machine(cpu: str, level: int) -> llvm.TargetMachine:
+    """The same, for code that is to run here."""
+    if reason := processors.named(cpu).refusal():
+        raise CompileError(f"Code for cpu={cpu!r} can be read, but not run here: {reason}.")
+    return target_machine(cpu, level)
 
 
 def parse(text: str, machine: llvm.TargetMachine) -> llvm.ModuleRef:
