@@ -60,10 +60,11 @@ class Access:
         """Those that move it, from its first axis to its last."""
         return list(dict.fromkeys(loop for subscript in self.subscripts for loop, _ in subscript.terms))
 
-    @property
+    @functools.cached_property
     def is_plain(self) -> bool:
-        """Whether each axis has a loop to itself, so that the loops cover the buffer exactly."""
-        return [subscript.loop for subscript in self.subscripts] == self.loops
+        """Whether the loops cover the buffer exactly: each axis has a loop to itself, or only one element."""
+        axes = zip(self.subscripts, self.value.type.shape if self.is_buffer else (), strict=True)
+        return [subscript.loop for subscript, size in axes if subscript.terms or size != 1] == self.loops
 
     def renumbered(self, loops: dict[int, int]) -> Access:
         return Access(self.value, tuple(subscript.renumbered(loops) for subscript in self.subscripts))
@@ -223,6 +224,11 @@ def generic(
     with ir.InsertionPoint(block):
         linalg.YieldOp(list(compute(dict(zip(accesses, block.arguments, strict=True)))))
     return Kernel(op.operation, list(inputs), list(outputs), loops, reductions)
+
+
+def keep_order(old: Kernel, new: Kernel) -> None:
+    if old.ordered:
+        new.op.attributes[ORDERED] = ir.UnitAttr.get()
 
 
 def on_views(kernel: Kernel, views: Sequence[ir.Value]) -> Kernel:

@@ -68,7 +68,10 @@ class _Fuser:
         written = next((each for each in producer.outputs if each.value == read.value), None)
         if written is None or len(producer.accesses) + len(consumer.accesses) > _MOST_OPERANDS:
             return None
-        loops = dict(zip(written.loops, read.loops, strict=True))
+        pairs = list(zip(written.subscripts, read.subscripts, strict=True))
+        loops = {mine.loop: theirs.loop for mine, theirs in pairs if mine.loop is not None and theirs.loop is not None}
+        if not len(loops) == len(written.loops) == len(read.loops):
+            return None
         reads, writes = ([each.renumbered(loops) for each in group] for group in (producer.reads, producer.outputs))
         if not order.can_pass([(each.value, False) for each in reads if each.is_buffer], between):
             return None
@@ -127,8 +130,7 @@ def _build(producer: Kernel, consumer: Kernel, loops: dict[int, int], kept: list
 
     with build.before(consumer.op), _joined(consumer.op.location, producer.op.location):
         fused = _kernel.generic(inputs, outputs, consumer.loops, compute)
-    if consumer.ordered:
-        fused.op.attributes[_kernel.ORDERED] = ir.UnitAttr.get()
+    _kernel.keep_order(consumer, fused)
     return fused
 
 

@@ -1,0 +1,243 @@
+"""Builds the loops of one linalg op over blocks of vector registers."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from mlir import ir
+from mlir.dialects import arith, memref, vector
+
+from . import _indices, _kernel, _schedule
+from ._indices import Size
+from ._kernel import Access, Kernel
+from ._schedule import Schedule
+
+_IDENTITIES = {"arith.addf": -0.0, "arith.mulf": 1.0, "arith.addi": 0, "arith.muli": 1, "arith.xori": 0}
+"""The other combiners may take a term twice, so they start from the output's old value."""
+
+
+class _Place(NamedTuple):
+    """Where one loop stands, for one register of a block."""
+
+    number: int
+    counter: Size
+    mask: ir.Value | None = None
+
+
+_Block = dict[int, list[_Place]]
+_Point = dict[int, _Place]
+_Sums = dict[tuple[object, ...], ir.Value]
+"""The accumulators, by output and by register."""
+
+
+class Nest:
+    """`start`, if given, is the value of every element of the first output."""
+
+    def __init__(self, kernel: Kernel, schedule: Schedule, start: ir.Value | None) -> None:
+        self._kernel, self._schedule, self._start = kernel, schedule, start
+        self._lane, self._extents = schedule.lane, _indices.extents(kernel)
+        self._held = held(kernel)
+        self._blocked = [loop for loop in kernel.loops if schedule.step(loop) > 1]
+        self._fused = _multiply_adds(kernel, self._held)
+
+    def build(self) -> None:
+        parallel = [loop for loop in self._kernel.outputs[0].loops if loop in self._kernel.parallel]
+        self._loops(sorted(parallel, key=self._depth), {}, {}, self._accumulate)
+
+    def _depth(self, loop: int) -> tuple[bool, bool]:
+        return loop == self._lane, loop in self._blocked
+
+    def _loops(
+        self, loops: Sequence[int], block: _Block, sums: _Sums, inside: Callable[[_Block, _Sums], _Sums]
+    ) -> _Sums:
+        if not loops:
+            return inside(block, sums)
+        loop = loops[0]
+
+        def sweep(start: Size, stop: Size, step: int, places: Callable[[Size], list[_Place]], sums: _Sums) -> _Sums:
+            def body(counter: Size, carried: list[ir.Value]) -> list[ir.Value]:
+                current = dict(zip(sums, carried, strict=True))
+                return list(self._loops(loops[1:], block | {loop: places(counter)}, current, inside).values())
+
+            return dict(zip(sums, _indices.loop(start, stop, step, body, list(sums.values())), strict=True))
+
+        extent, step = self._extents[loop], self._schedule.step(loop)
+        if loop != self._lane:
+            return sweep(0, extent, step, lambda counter: self._rows(loop, counter), sums)
+        whole, lanes = _indices.round_down(extent, step), self._schedule.lanes
+        sums = sweep(0, whole, step, lambda counter: self._vectors(counter, step), sums)
+        if isinstance(extent, int):
+            return sweep(whole, extent, step, lambda counter: self._vectors(counter, extent - whole), sums)
+        return sweep(whole, extent, lanes, lambda at: [_Place(0, at, self._mask(_indices.subtract(extent, at)))], sums)
+
+    def _rows(self, loop: int, counter: Size) -> list[_Place]:
+        """Rows past the end repeat the last one. All loads of a block precede its stores, so they store the same."""
+        extent, count = self._extents[loop], self._schedule.unroll[loop]
+        rows = [_indices.add(counter, row) for row in range(count)]
+        if not isinstance(extent, int) or extent % count:
+            rows[1:] = [_indices.minimum(row, _indices.subtract(extent, 1)) for row in rows[1:]]
+        return [_Place(number, row) for number, row in enumerate(rows)]
+
+    def _vectors(self, counter: Size, length: int) -> list[_Place]:
+        lanes = self._schedule.lanes
+        return [
+            _Place(
+                first // lanes,
+                _indices.add(counter, first),
+                None if first + lanes <= length else self._mask(length - first),
+            )
+            for first in range(0, length, lanes)
+        ]
+
+    def _mask(self, length: Size) -> ir.Value:
+        return vector.create_mask(self._type(ir.IntegerType.get_signless(1)), [_indices.value(length)])
+
+    def _type(self, element: ir.Type) -> ir.Type:
+        return ir.VectorType.get([self._schedule.lanes], element)
+
+    def _points(self, block: _Block) -> list[_Point]:
+        loops = sorted(block, key=self._depth)
+        return [dict(zip(loops, places, strict=True)) for places in itertools.product(*map(block.__getitem__, loops))]
+
+    def _register(self, output: Access, point: _Point) -> tuple[object, ...]:
+        return output, *(point[loop].number for loop in self._blocked)
+
+    def _accumulate(self, block: _Block, _: _Sums) -> _Sums:
+        """One block of the outputs, held in registers while the reductions run."""
+        reductions = sorted(self._kernel.reductions, key=self._depth)
+        if self._lane in reductions:
+            self._accumulate_lanes(block, reductions)
+            return {}
+        pairs = list(itertools.product(self._held, self._points(block)))
+        sums = {self._register(*pair): self._spread(self._old(*pair)) for pair in pairs}
+        sums = self._loops(reductions, block, sums, self._iterate)
+        for output, point in pairs:
+            self._store(sums[self._register(output, point)], output, point)
+        return {}
+
+    def _accumulate_lanes(self, block: _Block, reductions: list[int]) -> None:
+        """Each lane sums its own terms, and the lanes are combined at the end."""
+        shares = [_Place(number, 0) for number in range(self._schedule.unroll[self._lane])]
+        sums: _Sums = {}
+        totals = []
+        for output, point in itertools.product(self._held, self._points(block)):
+            op = _schedule.combiner(self._kernel, self._kernel.outputs.index(output))
+            assert op
+            old, registers = (
+                self._old(output, point),
+                [self._register(output, point | {self._lane: at}) for at in shares],
+            )
+            sums |= dict.fromkeys(registers, self._spread(identity(op.name, old)))
+            totals.append((output, point, op.name, old, registers))
+        sums = self._loops(reductions, block, sums, self._iterate)
+        for output, point, name, old, registers in totals:
+            total = sums[registers[0]]
+            for register in registers[1:]:
+                total = ir.Operation.create(name, [total.type], [total, sums[register]]).result
+            kind = ir.Attribute.parse(f"#vector.kind<{_schedule.COMBINERS[name]}>")
+            any_order = ir.Attribute.parse("#arith.fastmath<reassoc>") if name in ("arith.addf", "arith.mulf") else None
+            result = vector.reduction(old.type, kind, total, acc=old, fastmath=any_order)
+            memref.store(result, output.value, self._position(output, point))
+
+    def _old(self, output: Access, point: _Point) -> ir.Value:
+        return (
+            self._start if self._start is not None and output == self._kernel.outputs[0] else self._load(output, point)
+        )
+
+    def _iterate(self, block: _Block, sums: _Sums) -> _Sums:
+        """One iteration of the reductions, for every register of the block."""
+        sums, stores = dict(sums), []
+        loaded: _Sums = {}
+        for point in self._points(block):
+            mask = point[self._lane].mask
+            for output, result in zip(self._kernel.outputs, self._compute(point, sums, loaded), strict=True):
+                if output not in self._held:
+                    stores.append((self._spread(result), output, point))
+                    continue
+                register, result = self._register(output, point), self._spread(result)
+                idle_lanes = mask is not None and self._lane in self._kernel.reductions
+                sums[register] = arith.select(mask, result, sums[register]) if idle_lanes else result
+        for store in stores:
+            self._store(*store)
+        return sums
+
+    def _compute(self, point: _Point, sums: _Sums, loaded: _Sums) -> list[ir.Value]:
+        """The body. A value stays a scalar for as long as it is the same in all lanes."""
+        kernel, values = self._kernel, {}
+        for access, argument in zip(kernel.accesses, kernel.arguments, strict=False):
+            if access in self._held:
+                values[argument] = sums[self._register(access, point)]
+            elif access in kernel.reads:
+                key = (access, *(point[loop].number for loop in access.loops))
+                values[argument] = loaded[key] = loaded[key] if key in loaded else self._load(access, point)
+        for step in kernel.steps:
+            operands = [values.get(each, each) for each in self._fused.get(step, step.operands)]
+            if step.name == "linalg.index":
+                results = [self._counter(step.attributes["dim"].value, point)]
+            elif step in self._fused:
+                results = [vector.fma(*map(self._spread, operands))]
+            elif any(isinstance(each.type, ir.VectorType) for each in operands):
+                attributes = {name: step.attributes[name] for name in step.attributes}
+                types = [self._type(each.type) for each in step.results]
+                results = ir.Operation.create(
+                    step.name, types, list(map(self._spread, operands)), attributes, loc=step.location
+                ).results
+            else:
+                results = _kernel.copy(step, values).results
+            values.update(zip(step.results, results, strict=True))
+        return [values.get(each, each) for each in kernel.yielded]
+
+    def _counter(self, loop: int, point: _Point) -> ir.Value:
+        first = _indices.value(point[loop].counter)
+        return arith.addi(self._spread(first), vector.step(self._type(first.type))) if loop == self._lane else first
+
+    def _spread(self, value: ir.Value) -> ir.Value:
+        return value if isinstance(value.type, ir.VectorType) else vector.broadcast(self._type(value.type), value)
+
+    def _position(self, access: Access, point: _Point) -> list[ir.Value]:
+        return [_indices.value(_indices.position(at, lambda loop: point[loop].counter)) for at in access.subscripts]
+
+    def _load(self, access: Access, point: _Point) -> ir.Value:
+        if not access.is_buffer:
+            return access.value
+        position = self._position(access, point)
+        if self._lane not in access.loops:
+            return memref.load(access.value, position)
+        of, mask = self._type(access.element), point[self._lane].mask
+        if mask is None:
+            return vector.load(of, access.value, position)
+        return vector.maskedload(of, access.value, position, mask, self._spread(_number(access.element, 0)))
+
+    def _store(self, value: ir.Value, access: Access, point: _Point) -> None:
+        position, mask = self._position(access, point), point[self._lane].mask
+        if mask is None:
+            vector.store(value, access.value, position)
+        else:
+            vector.maskedstore(access.value, position, mask, value)
+
+
+def held(kernel: Kernel) -> list[Access]:
+    """The outputs that stay in registers while the reductions run."""
+    return [each for each in kernel.outputs if kernel.reductions and set(each.loops).isdisjoint(kernel.reductions)]
+
+
+def identity(combiner: str, old: ir.Value) -> ir.Value:
+    """What a partial result starts from, if it is combined with `old` in the end."""
+    return _number(old.type, _IDENTITIES[combiner]) if combiner in _IDENTITIES else old
+
+
+def _number(of: ir.Type, number: float) -> ir.Value:
+    return arith.constant(of, float(number) if isinstance(of, ir.FloatType) else number)
+
+
+def _multiply_adds(kernel: Kernel, accumulators: list[Access]) -> dict[ir.Operation, list[ir.Value]]:
+    """The additions of a product to an accumulator, each with the operands of the fused op."""
+    steps, found = {result: step for step in kernel.steps for result in step.results}, {}
+    for output, result in zip(kernel.outputs, kernel.yielded, strict=True):
+        if output in accumulators and result in steps and steps[result].name == "arith.addf" and result.type.width >= 32:
+            for term, rest in itertools.permutations(steps[result].operands):
+                if term in steps and steps[term].name == "arith.mulf":
+                    found[steps[result]] = [*steps[term].operands, rest]
+    return found
