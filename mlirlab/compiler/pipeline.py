@@ -1,10 +1,10 @@
 """Turns the passes that a user names into steps. Unknown names fail here, before anything runs."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from .. import limits
-from ..errors import ArgumentError, CompileError, nearest
+from .. import limits, user_passes
+from ..errors import CompileError, nearest
 from ..options import Passes
 from . import catalog, client, spelling
 from .scan import with_plain_spaces
@@ -26,16 +26,12 @@ def parse(passes: Passes) -> list[Step]:
     """Steps for `mlir-opt`'s pipeline syntax, a bare list, flags, or a list of those and Python passes."""
     steps: list[Step] = []
     for item in [passes] if isinstance(passes, str) or callable(passes) else passes:
-        steps += _parse_text(item, ()) if isinstance(item, str) else [_python_step(item)]
+        steps += (
+            _parse_text(item, ())
+            if isinstance(item, str)
+            else [item if isinstance(item, Step) else user_passes.step(item)]
+        )
     return steps
-
-
-def _python_step(function: Callable[..., object]) -> Step:
-    import cloudpickle
-
-    if not callable(function):
-        raise ArgumentError(f"A pass is pipeline text or a callable, not {type(function).__name__}.")
-    return Step(getattr(function, "__name__", type(function).__name__), function=cloudpickle.dumps(function))
 
 
 def _items(text: str) -> list[str]:
@@ -86,6 +82,11 @@ def _unquoted(text: str) -> str:
 
 def _steps(name: str, arguments: str, anchor: tuple[str, ...]) -> Iterator[Step]:
     """One step for a pass; for a named pipeline, one for each of its passes."""
+    if name in user_passes.registered:
+        if arguments.strip():
+            raise CompileError(f"Pass {name!r} is written in Python, and has no options.")
+        yield user_passes.step(user_passes.registered[name], name)
+        return
     step = Step(f"{name}{{{arguments}}}" if arguments.strip() else name, anchor=anchor)
     if name in own_passes():
         _check_names(step)

@@ -49,7 +49,13 @@ def _advice(module: ir.Operation, op: ir.Operation) -> str:
             f"The dialect '{op.name.partition('.')[0]}' is not part of MLIR, so only a pass of your own can lower it."
         )
     options = Options()
-    planned = (*lowering.front(), *lowering.expand(), *lowering.to_loops(options), *lowering.to_llvm(options), *_OTHER_PASSES)
+    planned = (
+        *lowering.front(),
+        *lowering.expand(),
+        *lowering.to_loops(options),
+        *lowering.to_llvm(options),
+        *_OTHER_PASSES,
+    )
     for step in reversed(planned):
         if op.name.startswith(step.when) and step.name not in own_passes() and _removes(module, step, op.name):
             return f"The pass '{step.name}' would remove it."
