@@ -1,0 +1,1 @@
+"""From linalg ops and parallel loops to GPU launches."""

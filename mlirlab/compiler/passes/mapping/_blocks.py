@@ -1,0 +1,167 @@
+"""Turning the statements of one block into launches, in order."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+
+from mlir import ir
+from mlir.dialects import memref
+
+from ...ir import buffers, build, walk
+from ..optimise import _kernel
+from . import _accesses, _combiners, _contractions, _effects, _matmul, _pointwise, _rows, _statements
+from ._accesses import Access, Loop
+from ._groups import Form, Group
+from ._launch import Device
+from ._statements import Statement
+from ._tiles import Problem
+
+_RECENT_FILLS = 16
+
+
+def launch_all(
+    device: Device, aliases: buffers.Aliases, block: ir.Block, statements: Mapping[ir.Operation, Statement]
+) -> None:
+    items = [statements.get(op, op) for op in walk.children(block)]
+    mapper = _Mapper(device, aliases)
+    for item in _without_fills(aliases, items) if device.optimise else items:
+        if isinstance(item, Statement):
+            mapper.statement(item)
+        else:
+            mapper.other(item)
+    mapper.flush()
+
+
+def _without_fills(aliases: buffers.Aliases, items: list[Statement | ir.Operation]) -> list[Statement | ir.Operation]:
+    """A fill that only prepares the output of a statement becomes that output's initial value."""
+    kept: dict[int, Statement | ir.Operation] = {}
+    fills: dict[ir.Value, tuple[int, Statement]] = {}
+    for number, item in enumerate(items):
+        if isinstance(item, Statement):
+            initial = list(item.initial)
+            others = [each.buffer for each in item.inputs if isinstance(each, Access)]
+            others += item.body.effects.reads + item.body.effects.writes
+            for position, output in enumerate(item.outputs):
+                if (
+                    output.buffer in fills
+                    and output.is_whole
+                    and not _effects.overlap(aliases, [output.buffer], others)
+                ):
+                    earlier, fill = fills.pop(output.buffer)
+                    initial[position] = fill.filler
+                    del kept[earlier]
+                    fill.op.erase()
+            item = dataclasses.replace(item, initial=tuple(initial))
+        if fills:
+            effects = item.effects if isinstance(item, Statement) else _effects.of(walk.ops(item))
+            recent = list(fills.items())[-_RECENT_FILLS:]
+            fills = {key: each for key, each in recent if not _effects.conflict(aliases, each[1].effects, effects)}
+        if isinstance(item, Statement) and item.filler is not None:
+            fills[item.outputs[0].buffer] = number, item
+        kept[number] = item
+    return list(kept.values())
+
+
+class _Mapper:
+    """Statements wait for others to join them, and are launched in the place of the last."""
+
+    def __init__(self, device: Device, aliases: buffers.Aliases) -> None:
+        self._device, self._aliases = device, aliases
+        self._group: Group | None = None
+        self._frees: list[ir.Operation] = []
+
+    def statement(self, statement: Statement) -> None:
+        if any(loop.static == 0 for loop in statement.parallel):
+            statement.op.erase()
+            return
+        alone = Group([statement], self._aliases)
+        if self._device.optimise and alone.form is Form.ROWS and (parts := _rows.parts(self._device, alone)) > 1:
+            self.flush()
+            self._split(statement, parts)
+        elif self._device.optimise and self._group and (joined := self._group.joined(statement)):
+            self._group = joined
+        else:
+            self.flush()
+            self._group = alone
+
+    def other(self, op: ir.Operation) -> None:
+        """An op that stays on the host."""
+        if self._group is None:
+            return
+        if op.name == "memref.dealloc":
+            self._frees.append(op)
+        elif _effects.conflict(self._aliases, self._group.effects, _effects.of(walk.ops(op))):
+            self.flush()
+
+    def flush(self) -> None:
+        group, frees = self._group, self._frees
+        self._group, self._frees = None, []
+        if group is None:
+            return
+        last = group.statements[-1].op
+        with ir.InsertionPoint(last), group.location:
+            self._build(group)
+        for free in frees:
+            if free.is_before_in_block(last):
+                free.move_before(last)
+        for statement in group.statements:
+            statement.op.erase()
+
+    def _build(self, group: Group) -> None:
+        device = self._device
+        if not group.stored and all(each.body.is_harmless for each in group.statements):
+            return
+        if group.form is Form.POINTWISE or not device.optimise:
+            _pointwise.build(device, group)
+        elif group.form is Form.ROWS:
+            _rows.build(device, group)
+        else:
+            (contraction,) = filter(None, (_contractions.recognise(each) for each in group.statements))
+            problem = Problem(device, group, contraction)
+            if device.capability >= 80 and contraction.suits_tensor_cores:
+                from . import _tensor_cores  # NVIDIA's dialects are slow to import.
+
+                _tensor_cores.build(problem)
+            else:
+                _matmul.build(problem)
+
+    def _split(self, statement: Statement, parts: int) -> None:
+        """Reduce each row in parts at once, and leave a second statement to combine those."""
+        names, outer = statement.combiners or [], statement.parallel
+        with build.before(statement.op):
+            partials = [_accesses.scratch([*outer, parts], output.element) for output in statement.outputs]
+            part = Loop(partials[0], len(outer))
+            first = dataclasses.replace(
+                statement,
+                loops=(*statement.loops, part),
+                parallel=(*outer, part),
+                outputs=tuple(Access(buffer, (*outer, part)) for buffer in partials),
+                initial=tuple(map(_combiners.identity, names, (output.element for output in statement.outputs))),
+            )
+            second = _combining(first, statement, names)
+            with build.before(second):
+                _rows.build(self._device, Group([first], self._aliases), part)
+            frees = [memref.DeallocOp(buffer).operation for buffer in partials]
+        statement.op.erase()
+        self._group = Group([dataclasses.replace(_statements.read(second), initial=statement.initial)], self._aliases)
+        self._frees = frees
+
+
+def _combining(first: Statement, whole: Statement, names: list[str]) -> ir.Operation:
+    """The op that folds what `first` leaves into the outputs of `whole`."""
+
+    def numbered(access: Access) -> _kernel.Access:
+        subscripts = [
+            _kernel.Subscript((), each) if isinstance(each, int) else _kernel.Subscript.of(first.parallel.index(each))
+            for each in access.subscripts
+        ]
+        return _kernel.Access(access.buffer, tuple(subscripts))
+
+    inputs, outputs = ([numbered(output) for output in each.outputs] for each in (first, whole))
+
+    def combine(elements: dict[_kernel.Access, ir.Value]) -> list[ir.Value]:
+        triples = zip(names, outputs, inputs, strict=True)
+        return [_combiners.apply(name, elements[total], elements[term]) for name, total, term in triples]
+
+    return _kernel.generic(inputs, outputs, range(len(first.parallel)), combine).op

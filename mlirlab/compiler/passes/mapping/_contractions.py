@@ -1,0 +1,81 @@
+"""Recognising a statement as a batch of matrix products, whatever its loops and subscripts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from mlir import ir
+
+from ...ir import walk
+from . import _combiners
+from ._accesses import Access, Loop
+from ._launch import volume
+from ._statements import Statement
+
+_PRODUCTS = {"arith.addf": "arith.mulf", "arith.addi": "arith.muli"}
+_LARGEST_COPY = 2**29
+_NARROWEST = 8
+"""With fewer rows, columns or terms, tiles are mostly padding."""
+
+
+@dataclass(frozen=True)
+class Factor:
+    value: ir.Value
+    """One side of the body's product."""
+    reads: list[Access]
+    loops: list[Loop]
+    """The parallel loops that only this side depends on."""
+
+    @property
+    def narrow(self) -> ir.Value:
+        """The value before it is extended to the sum's type."""
+        op = walk.producer(self.value)
+        return op.operands[0] if op is not None and op.name == "arith.extf" else self.value
+
+
+@dataclass(frozen=True)
+class Contraction:
+    statement: Statement
+    adder: str
+    batch: list[Loop]
+    left: Factor
+    right: Factor
+    """The side whose loops are the result's columns."""
+
+    @property
+    def suits_tensor_cores(self) -> bool:
+        statement, factors = self.statement, (self.left, self.right)
+        kinds = {str(factor.narrow.type) for factor in factors}
+        if statement.ordered or kinds not in ({"f16"}, {"bf16"}) or statement.outputs[0].element.width > 32:
+            return False
+        # A convolution's windows are copied out for them, which multiplies their size.
+        windows = [factor for factor in factors if not all(access.is_plain for access in factor.reads)]
+        copies = ([*self.batch, *factor.loops, *statement.reductions] for factor in windows)
+        return all(volume([loop.static for loop in each], _LARGEST_COPY) < _LARGEST_COPY for each in copies)
+
+
+def recognise(statement: Statement) -> Contraction | None:
+    body = statement.body
+    if not statement.reductions or len(statement.outputs) != 1 or not body.is_harmless or body.uses_index:
+        return None
+    (accumulator,), (result,) = statement.accumulators, body.results
+    adder = _combiners.of(accumulator, result) or ""
+    if adder not in _PRODUCTS or (isinstance(result.type, ir.IntegerType) and result.type.width < 8):
+        return None
+    product = walk.producer(next(each for each in walk.holder(result).operands if each != accumulator))
+    if product is None or product not in body.ops or product.name != _PRODUCTS[adder]:
+        return None
+    reads = [_reads(statement, side) for side in product.operands]
+    moved = [{loop for access in side for loop in access.loops} for side in reads]
+    order = statement.outputs[0].loops
+    own = [[loop for loop in order if loop in mine - theirs] for mine, theirs in (moved, moved[::-1])]
+    if any(volume([loop.static for loop in loops], _NARROWEST) < _NARROWEST for loops in (*own, statement.reductions)):
+        return None
+    factors = map(Factor, product.operands, reads, own)
+    left, right = sorted(factors, key=lambda factor: order.index(factor.loops[-1]))
+    return Contraction(statement, adder, [loop for loop in order if loop not in own[0] + own[1]], left, right)
+
+
+def _reads(statement: Statement, value: ir.Value) -> list[Access]:
+    sources = (statement.sources[argument] for argument in statement.body.slice(value)[1])
+    return [source for source in sources if isinstance(source, Access)]

@@ -1,0 +1,94 @@
+"""What ops do to memory, and which of them a kernel can hold."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from mlir import ir
+
+from ...ir import buffers, walk
+
+_PURE = ("arith.", "math.", "complex.", "index.", "ub.", "linalg.index", "linalg.yield", "affine.apply")
+_TRAPPING = ("div", "rem", "ceildiv", "floordiv")
+_ON_DEVICE = (
+    *(*_PURE, "scf.", "cf.", "affine.", "linalg.", "vector.", "func.return"),
+    *("memref.load", "memref.store", "memref.dim", "memref.atomic_", "memref.generic_atomic_rmw", "memref.alloca"),
+    *("memref.subview", "memref.cast", "memref.expand_shape", "memref.collapse_shape", "memref.transpose"),
+    *("memref.reinterpret_cast", "memref.extract_strided_metadata"),
+)
+_ERROR_DETAIL = "mlirlab_detail"
+
+
+@dataclass
+class Effects:
+    reads: list[ir.Value] = field(default_factory=list)
+    writes: list[ir.Value] = field(default_factory=list)
+    calls: bool = False
+    """Whether it calls functions, which may reach globals, or print."""
+
+
+def of(ops: Iterable[ir.Operation]) -> Effects:
+    """The effects of these ops themselves, without those of the ops inside them."""
+    effects = Effects()
+    for op in ops:
+        if op.name.startswith(_PURE):
+            continue
+        if op.name == "memref.dealloc":
+            effects.writes.append(op.operands[0])
+        is_call = op.name.startswith("func.call") and not _is_error_detail(op)
+        effects.calls |= is_call or not op.name.startswith((*_ON_DEVICE, "memref.", "func.")) or "print" in op.name
+        for position, operand in enumerate(op.operands):
+            if buffers.is_memref(operand):
+                access = buffers.Access.BOTH if is_call else buffers.use_of(op, position)[0]
+                effects.reads += [operand] * (buffers.Access.READ in access)
+                effects.writes += [operand] * (buffers.Access.WRITE in access)
+    return effects
+
+
+def overlap(aliases: buffers.Aliases, these: Iterable[ir.Value], those: Iterable[ir.Value]) -> bool:
+    others = set(those)
+    return any(aliases.may_alias(first, second) for first in set(these) for second in others)
+
+
+def conflict(aliases: buffers.Aliases, first: Effects, second: Effects) -> bool:
+    """Whether their order matters."""
+    if first.calls or second.calls:
+        return True
+    return overlap(aliases, first.writes, second.reads + second.writes) or overlap(aliases, first.reads, second.writes)
+
+
+def is_harmless(op: ir.Operation) -> bool:
+    """Whether `op` may run on made-up operands."""
+    dialect, _, name = op.name.partition(".")
+    traps = dialect in ("arith", "index") and name.startswith(_TRAPPING) and not name.endswith("f")
+    return op.name.startswith(_PURE) and not traps
+
+
+def host_only(op: ir.Operation, called: set[ir.Operation], _depth: int = 0) -> ir.Operation | None:
+    """The first op inside `op` that no kernel can hold. Adds the functions that it calls to `called`."""
+    for inner in walk.ops(op)[1:]:
+        if inner.name == "func.call":
+            function = buffers.callee(inner)
+            if _is_error_detail(inner) or function in called:
+                continue
+            if function is None or not walk.has_body(function) or _depth > 8 or host_only(function, called, _depth + 1):
+                return inner
+            called.add(function)
+        elif not inner.name.startswith(_ON_DEVICE) or inner.name == "vector.print" or _is_large_stack_buffer(inner):
+            return inner
+    return None
+
+
+def _is_error_detail(op: ir.Operation) -> bool:
+    return op.name == "func.call" and bool(op.attributes["callee"].value == _ERROR_DETAIL)
+
+
+def _is_large_stack_buffer(op: ir.Operation) -> bool:
+    return op.name == "memref.alloca" and not is_small(op.result)
+
+
+def is_small(buffer: ir.Value) -> bool:
+    kind = buffer.type
+    if not isinstance(kind, ir.MemRefType) or not kind.has_static_shape:
+        return False
+    return math.prod(kind.shape) <= 1024

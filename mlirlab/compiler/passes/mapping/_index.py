@@ -1,0 +1,187 @@
+"""Index arithmetic and control flow for kernels. What is known while compiling is folded, so that a kernel whose
+shapes fit its tiles has no guards."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from mlir import ir
+from mlir.dialects import arith, complex, scf
+
+from ...ir import build
+
+
+@dataclass(frozen=True)
+class Dynamic:
+    """An index that is known only at run time. It is never negative."""
+
+    value: ir.Value
+    most: float = field(default=math.inf, compare=False)
+
+    def __add__(self, other: Index) -> Index:
+        return self if other == 0 else Dynamic(arith.addi(self.value, value(other)), self.most + most(other))
+
+    def __sub__(self, other: Index) -> Index:
+        return self if other == 0 else Dynamic(arith.subi(self.value, value(other)), self.most)
+
+    def __rsub__(self, other: int) -> Index:
+        return Dynamic(arith.subi(value(other), self.value), other)
+
+    def __mul__(self, other: Index) -> Index:
+        if other in (0, 1):
+            return self if other else 0
+        return Dynamic(arith.muli(self.value, value(other)), self.most * most(other))
+
+    def __floordiv__(self, other: Index) -> Index:
+        if other == 1:
+            return self
+        if isinstance(other, int) and self.most < other:
+            return 0
+        bound = self.most // other if isinstance(other, int) and self.most < math.inf else self.most
+        return Dynamic(arith.divui(self.value, value(other)), bound)
+
+    def __rfloordiv__(self, other: int) -> Index:
+        return other and Dynamic(arith.divui(value(other), self.value), other)
+
+    def __mod__(self, other: Index) -> Index:
+        if other == 1:
+            return 0
+        if isinstance(other, int) and self.most < other:
+            return self
+        return Dynamic(arith.remui(self.value, value(other)), min(self.most, most(other) - 1))
+
+    def __rmod__(self, other: int) -> Index:
+        return other and Dynamic(arith.remui(value(other), self.value), other)
+
+    def __xor__(self, other: Index) -> Index:
+        return Dynamic(arith.xori(self.value, value(other)))
+
+    __radd__, __rmul__, __rxor__ = __add__, __mul__, __xor__
+
+
+Index = int | Dynamic
+Test = bool | ir.Value
+Values = list[ir.Value]
+
+
+def value(index: Index) -> ir.Value:
+    return build.index(index) if isinstance(index, int) else index.value
+
+
+def values(indices: Sequence[Index]) -> Values:
+    return [value(index) for index in indices]
+
+
+def most(index: Index) -> float:
+    return index if isinstance(index, int) else index.most
+
+
+def product(factors: Sequence[Index]) -> Index:
+    total: Index = 1
+    for factor in factors:
+        total = total * factor
+    return total
+
+
+def tiles(size: Index, tile: Index) -> Index:
+    """How many tiles cover `size`."""
+    return (size + (tile - 1)) // tile
+
+
+def power_of_two(at_least: int) -> int:
+    return 1 << max(at_least - 1, 0).bit_length()
+
+
+def smaller(first: Index, second: Index) -> Index:
+    if isinstance(first, int) and isinstance(second, int):
+        return min(first, second)
+    return Dynamic(arith.minui(value(first), value(second)), min(most(first), most(second)))
+
+
+def larger(first: Index, second: Index) -> Index:
+    if isinstance(first, int) and isinstance(second, int):
+        return max(first, second)
+    return Dynamic(arith.maxui(value(first), value(second)), max(most(first), most(second)))
+
+
+def digits(number: Index, sizes: Sequence[Index]) -> list[Index]:
+    """The coordinates of position `number` in a box, whose last dimension moves fastest."""
+    found: list[Index] = []
+    for size in reversed(sizes[1:]):
+        found.insert(0, number % size)
+        number = number // size
+    return [number, *found] if sizes else []
+
+
+def below(index: Index, bound: Index) -> Test:
+    if isinstance(bound, int) and (isinstance(index, int) or index.most < bound):
+        return most(index) < bound
+    return arith.cmpi(arith.CmpIPredicate.ult, value(index), value(bound))
+
+
+def both(*tests: Test) -> Test:
+    if any(test is False for test in tests):
+        return False
+    open_tests = [test for test in tests if test is not True]
+    return functools.reduce(arith.andi, open_tests) if open_tests else True
+
+
+def select(test: Test, then: ir.Value, otherwise: ir.Value) -> ir.Value:
+    if isinstance(test, bool):
+        return then if test else otherwise
+    return arith.select(test, then, otherwise)
+
+
+def zero(kind: ir.Type) -> ir.Value:
+    if isinstance(kind, ir.ComplexType):
+        return complex.create_(kind, zero(kind.element_type), zero(kind.element_type))
+    if isinstance(kind, ir.VectorType):
+        element = zero(kind.element_type).owner.attributes["value"]
+        return arith.constant(kind, ir.DenseElementsAttr.get_splat(kind, element))
+    return arith.constant(kind, 0.0 if isinstance(kind, ir.FloatType) else 0)
+
+
+@contextmanager
+def when(test: Test) -> Iterator[None]:
+    if test is True:
+        yield
+        return
+    condition = zero(ir.IntegerType.get_signless(1)) if test is False else test
+    with ir.InsertionPoint(scf.IfOp(condition).then_block):
+        yield
+        scf.YieldOp([])
+
+
+def either(test: Test, kinds: Sequence[ir.Type], then: Callable[[], Values], otherwise: Callable[[], Values]) -> Values:
+    if isinstance(test, bool):
+        return then() if test else otherwise()
+    choice = scf.IfOp(test, list(kinds), has_else=True)
+    for block, branch in ((choice.then_block, then), (choice.else_block, otherwise)):
+        with ir.InsertionPoint(block):
+            scf.YieldOp(branch())
+    return list(choice.results)
+
+
+def or_zeros(test: Test, kinds: Sequence[ir.Type], then: Callable[[], Values]) -> Values:
+    return either(test, kinds, then, lambda: [zero(kind) for kind in kinds])
+
+
+def loop(
+    start: Index, stop: Index, step: Index, carried: Values, body: Callable[[Index, Values], Values], unroll: str = ""
+) -> Values:
+    """An `scf.for` whose body maps the counter and the carried values to the next ones. `unroll` is LLVM's hint."""
+    if isinstance(start, int) and isinstance(stop, int) and isinstance(step, int) and start < stop <= start + step:
+        return body(start, carried)
+    last = most(stop) - 1
+    if start == 0 and isinstance(step, int) and last < math.inf:
+        last -= last % step
+    op = scf.ForOp(value(start), value(stop), value(step), carried)
+    if unroll:
+        op.attributes["loop_annotation"] = ir.Attribute.parse(f"#llvm.loop_annotation<unroll = <{unroll} = true>>")
+    with ir.InsertionPoint(op.body):
+        scf.YieldOp(body(Dynamic(op.induction_variable, max(last, 0)), list(op.inner_iter_args)))
+    return list(op.results)

@@ -1,0 +1,89 @@
+"""What a device offers, and the `gpu.launch` that every kernel starts from."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from mlir import ir
+from mlir.dialects import gpu
+
+from . import _index
+from ._index import Dynamic, Index
+
+THREADS = 256
+"""The workgroup size that every device allows."""
+BUSY = 2**17
+"""About as many threads as keep a large GPU busy."""
+WARP = 32
+WORKGROUP = "#gpu.address_space<workgroup>"
+
+
+@dataclass(frozen=True)
+class Device:
+    target: str
+    chip: str
+    optimise: bool
+    aligned: bool
+    """Whether every buffer starts at a multiple of 16 bytes."""
+
+    @property
+    def cuda(self) -> bool:
+        return self.target == "cuda"
+
+    @property
+    def has_warps(self) -> bool:
+        """Whether 32 neighbouring threads can exchange values."""
+        return self.target != "vulkan"
+
+    @property
+    def wide(self) -> bool:
+        """Whether to access 16 bytes at a time where a buffer's layout allows it."""
+        return self.optimise and self.aligned and self.target != "vulkan"
+
+    @property
+    def capability(self) -> int:
+        """90 for `sm_90a`."""
+        return int("0" + "".join(filter(str.isdigit, self.chip))) if self.cuda else 0
+
+
+@dataclass(frozen=True)
+class Kernel:
+    op: ir.OpView
+    block: Index
+    thread: Index
+
+    def shared(self, shape: Sequence[int], element: ir.Type) -> ir.Value:
+        """A new buffer in workgroup memory."""
+        body = self.op.regions[0].blocks[0]
+        kind = ir.MemRefType.get(list(shape), element, memory_space=ir.Attribute.parse(WORKGROUP))
+        buffer = body.add_argument(kind, self.op.location)
+        count = len(body.arguments) - 12  # After the ids and sizes of blocks and threads.
+        self.op.attributes["workgroup_attributions"] = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), count)
+        return buffer
+
+
+@contextmanager
+def launch(device: Device, blocks: Index, threads: int, dynamic_bytes: ir.Value | None = None) -> Iterator[Kernel]:
+    """Build the body of a launch whose workgroups are numbered from 0 to `blocks`."""
+    limit = 2**31 - 1 if device.cuda else 2**16 - 1
+    width = _index.larger(blocks, 1)
+    height = 1 if device.cuda or _index.most(width) <= limit else _index.tiles(width, limit)
+    width = _index.tiles(width, height) if height != 1 else width
+    grid = _index.values([width, height, 1])
+    op = gpu.LaunchOp(grid, _index.values([threads, 1, 1]), dynamic_shared_memory_size=dynamic_bytes)
+    body = op.regions[0].blocks[0]
+    with ir.InsertionPoint(body):
+        x, y, _, thread = list(body.arguments)[:4]
+        block: Index = Dynamic(x, _index.most(width) - 1)
+        if height != 1:
+            block = Dynamic(y, _index.most(height) - 1) * width + block
+        with _index.when(_index.below(block, blocks)):
+            known = block if isinstance(block, int) else Dynamic(block.value, max(_index.most(blocks) - 1, 0))
+            yield Kernel(op, known, Dynamic(thread, threads - 1))
+        gpu.TerminatorOp()
+
+
+def volume(sizes: Sequence[int | None], unknown: int) -> int:
+    """The product of some sizes, with a guess for each that is dynamic."""
+    return math.prod(unknown if size is None else size for size in sizes)

@@ -1,0 +1,84 @@
+"""Parallel loops as `linalg.generic` ops, on their way to kernels."""
+
+from __future__ import annotations
+
+from mlir import ir
+from mlir.dialects import arith, linalg, memref
+
+from ...ir import build, walk
+from . import _accesses, _effects, _index, _statements
+from ._index import Dynamic, Index, Values
+
+Bounds = tuple[ir.Value, ir.Value, ir.Value]
+
+
+def to_generic(loop: ir.Operation) -> ir.Operation:
+    """Replace an `scf.parallel`, and those that it alone holds. A result is reduced in a buffer of its own."""
+    nest = [loop]
+    while (inner := _only_loop_in(nest[-1], loop)) is not None:
+        nest.append(inner)
+    with build.before(loop):
+        bounds = [each for op in nest for each in _bounds(op)]
+        # Nothing reads this buffer. It gives the op its trip counts, and goes when the op does.
+        space = _accesses.scratch([_trips(*each) for each in bounds], ir.IntegerType.get_signless(8))
+        totals = [_buffer_with(value) for value in loop.opview.initVals]
+        maps = [ir.AffineMap.get_identity(len(bounds)), *[ir.AffineMap.get(len(bounds), 0, [])] * len(totals)]
+        kind = ir.Attribute.parse(f"#linalg.iterator_type<{'reduction' if totals else 'parallel'}>")
+        op = linalg.GenericOp([], [space], totals, maps, ir.ArrayAttr.get([kind] * len(bounds)))
+        block = op.regions[0].blocks.append(*(buffer.type.element_type for buffer in (space, *totals)))
+        with ir.InsertionPoint(block):
+            linalg.YieldOp(_body(nest, bounds, list(block.arguments)[1:]))
+        results = [memref.load(total, []) for total in totals]
+        for buffer in (space, *totals):
+            memref.dealloc(buffer)
+    build.replace(loop, *results)
+    return op.operation
+
+
+def _body(nest: list[ir.Operation], bounds: list[Bounds], totals: Values) -> Values:
+    counters = [argument for op in nest for argument in walk.body(op).arguments]
+    copies = {
+        counter: arith.addi(lower, arith.muli(linalg.index(axis), step))
+        for axis, (counter, (lower, _, step)) in enumerate(zip(counters, bounds, strict=True))
+    }
+    for op in nest:
+        for child in walk.children(walk.body(op))[:-1]:
+            if child not in nest:
+                _statements.copy(child, copies)
+    end, results = walk.children(walk.body(nest[0]))[-1], []
+    for total, term, region in zip(totals, end.operands, end.regions, strict=True):
+        *ops, returned = walk.children(region.blocks[0])
+        copies.update(zip(region.blocks[0].arguments, (total, copies.get(term, term)), strict=True))
+        for child in ops:
+            _statements.copy(child, copies)
+        results.append(copies.get(returned.operands[0], returned.operands[0]))
+    return results
+
+
+def _bounds(loop: ir.Operation) -> list[Bounds]:
+    view = loop.opview
+    return list(zip(view.lowerBound, view.upperBound, view.step, strict=True))
+
+
+def _only_loop_in(loop: ir.Operation, outermost: ir.Operation) -> ir.Operation | None:
+    """The parallel loop that makes up the body, but for arithmetic, if its bounds are the same in every trip."""
+    *ops, _ = walk.children(walk.body(loop))
+    if len(loop.results) or not ops or ops[-1].name != "scf.parallel" or len(ops[-1].results):
+        return None
+    holders = [walk.holder(value) for value in ops[-1].operands]
+    varies = any(outermost in (op, *walk.ancestors(op)) for op in holders)
+    return None if varies or not all(map(_effects.is_harmless, ops[:-1])) else ops[-1]
+
+
+def _trips(lower: ir.Value, upper: ir.Value, step: ir.Value) -> Index:
+    first, stop, stride = (walk.constant(value) for value in (lower, upper, step))
+    if first is not None and stop is not None and stride:
+        return len(range(first, stop, stride))
+    span = Dynamic(arith.maxsi(arith.subi(upper, lower), build.index(0)))
+    return _index.tiles(span, stride or Dynamic(step))
+
+
+def _buffer_with(value: ir.Value) -> ir.Value:
+    buffer = _accesses.scratch([], value.type)
+    linalg.fill_builtin_region(linalg.FillOp([], [value], [buffer]).operation)
+    return buffer

@@ -1,0 +1,150 @@
+"""Kernels in which each thread computes a few output elements by itself."""
+
+from collections.abc import Sequence
+
+from mlir import ir
+from mlir.dialects import memref
+
+from ..optimise._kernel import is_packed
+from . import _index
+from ._accesses import Loop, Point, Space
+from ._groups import Group
+from ._index import Index, Test, Values
+from ._launch import BUSY, THREADS, Device, launch, volume
+from ._packs import ONE, Lanes, Pack
+from ._statements import Statement
+
+_UNROLL = 4
+_TILE = 32
+
+
+def build(device: Device, group: Group) -> None:
+    is_involved = any(
+        each.reductions or each.body.effects.writes or each.body.effects.calls for each in group.statements
+    )
+    is_simple = device.optimise and bool(group.stored) and not is_involved
+    if is_simple and device.wide:
+        group = _flattened(group)
+    builder = _Builder(device, group)
+    loops = builder.loops
+    if not (is_simple and loops):
+        builder.scalars(1)
+    elif across := _transposed(group, loops[-1]):
+        builder.tiles(across)
+    elif device.wide and (lanes := Lanes.widest(loops[-1], [*group.loaded, *group.stored], tail=True)) != ONE:
+        builder.vectors(lanes)
+    else:
+        builder.scalars(_UNROLL if volume([loop.static for loop in loops], BUSY) >= _UNROLL * BUSY else 1)
+
+
+class _Builder:
+    def __init__(self, device: Device, group: Group) -> None:
+        self._device, self._group = device, group
+        written = next(iter(group.stored), None)
+        self.loops = written.loops if written else group.outer
+        self._sizes = {loop: loop.size() for each in group.statements for loop in each.loops if loop}
+
+    def scalars(self, count: int) -> None:
+        """Each thread takes `count` points a workgroup apart, so that its loads are in flight together."""
+        space = Space(self.loops)
+        threads = _threads(space.size)
+        with launch(self._device, _index.tiles(space.size, threads * count), threads) as kernel:
+            first = kernel.block * (threads * count) + kernel.thread
+            if count == 1:
+                with _index.when(_index.below(first, space.size)):
+                    self._run([Pack(space.point(first))])
+            else:
+                positions = [first + step * threads for step in range(count)]
+                self._run([Pack(space.point(each), valid=_index.below(each, space.size)) for each in positions])
+
+    def vectors(self, lanes: Lanes) -> None:
+        rows, last = Space(self.loops[:-1]), self.loops[-1]
+        across = _index.tiles(self._sizes[last], lanes.count)
+        total = rows.size * across
+        threads = _threads(total)
+        with launch(self._device, _index.tiles(total, threads), threads) as kernel:
+            position = kernel.block * threads + kernel.thread
+            with _index.when(_index.below(position, total)):
+                row, column = _index.digits(position, [rows.size, across]) if rows.loops else (0, position)
+                self._run_lanes({**rows.point(row), last: column * lanes.count}, lanes)
+
+    def tiles(self, down: Loop) -> None:
+        """A warp covers 8 steps down and 16 across, so it uses whole sectors of buffers that run either way."""
+        last = self.loops[-1]
+        batch = Space([loop for loop in self.loops if loop not in (down, last)])
+        grid = [batch.size, *(_index.tiles(self._sizes[loop], _TILE) for loop in (down, last))]
+        with launch(self._device, _index.product(grid), THREADS) as kernel:
+            number, tile_down, tile_across = _index.digits(kernel.block, [_index.larger(each, 1) for each in grid])
+            eighth, column, row = _index.digits(kernel.thread, [4, 8, 8])
+            point = {down: tile_down * _TILE + eighth * 8 + row, last: tile_across * _TILE + column * 4}
+            with _index.when(_index.both(*(_index.below(point[loop], self._sizes[loop]) for loop in point))):
+                self._run_lanes(batch.point(number) | point, Lanes(last, 4, self._device.wide))
+
+    def _run_lanes(self, point: Point, lanes: Lanes) -> None:
+        last = self.loops[-1]
+        size, start = self._sizes[last], point[last]
+        divides = isinstance(size, int) and size % lanes.count == 0
+        whole: Test = divides or _index.below(start + (lanes.count - 1), size)
+
+        def one(step: Index, _: Values) -> Values:
+            return self._run([Pack({**point, last: step})])
+
+        _index.either(whole, [], lambda: self._run([Pack(point, lanes)]), lambda: _index.loop(start, size, 1, [], one))
+
+    def _run(self, packs: Sequence[Pack]) -> Values:
+        group = self._group
+        for pack in packs:
+            for access in group.loaded:
+                if set(access.loops) <= set(group.outer):
+                    pack.read(access)
+        for pack in packs:
+            for statement in group.statements:
+                if statement.reductions:
+                    totals = self._reduce(statement, pack, pack.point, pack.initial(statement))
+                    pack.values.update(zip(statement.outputs, ([total] for total in totals), strict=True))
+                else:
+                    pack.run(statement)
+            pack.store(group.stored)
+        return []
+
+    def _reduce(self, statement: Statement, outer: Pack, point: Point, totals: Values) -> Values:
+        """The reduction's loops in their own order."""
+        loop = next((loop for loop in statement.reductions if loop not in point), None)
+        if loop is None:
+            return Pack(point, outer=outer).fold(statement, totals)
+
+        def trip(counter: Index, carried: Values) -> Values:
+            return self._reduce(statement, outer, {**point, loop: counter}, carried)
+
+        return _index.loop(0, self._sizes[loop], 1, totals, trip)
+
+
+def _threads(work: Index) -> int:
+    return min(THREADS, max(work, 1)) if isinstance(work, int) else THREADS
+
+
+def _transposed(group: Group, last: Loop) -> Loop | None:
+    """A loop along which some buffer is contiguous while `last` strides through it."""
+    for access in (*group.loaded, *group.stored):
+        if last in access.loops[:-1] and all((loop.static or _TILE) >= 16 for loop in (last, access.loops[-1])):
+            return access.loops[-1]
+    return None
+
+
+def _flattened(group: Group) -> Group:
+    """The same work as one loop, if all buffers are laid out alike."""
+    moving = [access for access in group.accesses if access.loops]
+    if len(group.outer) < 2 or any(each.body.uses_index for each in group.statements):
+        return group
+    order = group.written[0].loops
+    if not all(each.loops == order and each.is_whole and is_packed(each.buffer.type) for each in moving):
+        return group
+    return group.flattened(_collapsed)
+
+
+def _collapsed(buffer: ir.Value) -> ir.Value:
+    kind = buffer.type
+    size = volume(kind.shape, 0) if kind.has_static_shape else ir.ShapedType.get_dynamic_size()
+    flat = ir.MemRefType.get([size], kind.element_type, memory_space=kind.memory_space)
+    axes = [ir.IntegerAttr.get(ir.IntegerType.get_signless(64), axis) for axis in range(kind.rank)]
+    return memref.collapse_shape(flat, buffer, ir.ArrayAttr.get([ir.ArrayAttr.get(axes)]))
