@@ -59,6 +59,10 @@ class PassError(CompileError):
     left = ""
 
 
+class BuildError(CompileError, TypeError):
+    """A mistake in a function that `ModelBuilder` traces. `line` is the Python line that made it."""
+
+
 class ArgumentError(Error, TypeError):
     """An argument or option that does not fit."""
 

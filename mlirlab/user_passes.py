@@ -2,15 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import io
-import marshal
 import re
-import sys
-import sysconfig
 from collections.abc import Callable
-from types import CodeType
 from typing import Any, TypeVar
 
 from .compiler.steps import Step
@@ -66,36 +60,10 @@ class Pattern:
 
 def step(function: Pass, name: str | None = None) -> Step:
     """The step that runs `function` as it is now."""
-    import cloudpickle
+    from . import pickling
 
     if not callable(function):
         raise ArgumentError(f"A pass is pipeline text or a callable, not {type(function).__name__}.")
     known = (key for key, value in registered.items() if value is function)
     name = name or next(known, getattr(function, "__name__", type(function).__name__))
-    # The worker may not find the user's own modules, or may hold an older version of one.
-    home = sys.modules.get(getattr(function, "__module__", ""))
-    installed = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
-    with contextlib.ExitStack() as stack:
-        if home and not (getattr(home, "__file__", None) or "").startswith(installed):
-            cloudpickle.register_pickle_by_value(home)
-            stack.callback(cloudpickle.unregister_pickle_by_value, home)
-        try:
-            return Step(name, function=_pickled(function))
-        except Exception as error:
-            raise ArgumentError(
-                f"Pass {name!r} runs in the compiler's process, and something that it uses cannot be sent there: {error}"
-            ) from None
-
-
-def _pickled(function: Pass) -> bytes:
-    """cloudpickle drops the file names of code, which a traceback needs in order to show the notebook's lines."""
-    import cloudpickle
-
-    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-        def reducer_override(self, value: object) -> Any:
-            if isinstance(value, CodeType):
-                return marshal.loads, (marshal.dumps(value),)
-            return super().reducer_override(value)
-
-    Pickler(buffer := io.BytesIO()).dump(function)
-    return buffer.getvalue()
+    return Step(name, function=pickling.dumps(function, f"Pass {name!r}"))

@@ -14,6 +14,8 @@
 @mlirlab_key = global i64 0
 @mlirlab_previous_actions = global [32 x [32 x i64]] zeroinitializer
 
+@stray_details = internal global [3 x i64] zeroinitializer
+
 @crashed = private constant [72 x i8] c"The code crashed with signal {0}: a bad access, or the stack overflowed\00"
 @too_much_output = private constant [54 x i8] c"The code passed the printed output limit of {0} bytes\00"
 
@@ -86,16 +88,13 @@ define internal void @unwind(i64 %status) noreturn {
 define void @mlirlab_detail(i64 %a, i64 %b, i64 %c) {
   %call = call ptr @mlirlab_current()
   %outside = icmp eq ptr %call, null
-  br i1 %outside, label %done, label %record
-record:
-  %a.field = getelementptr %Call, ptr %call, i32 0, i32 4, i32 0
-  %b.field = getelementptr %Call, ptr %call, i32 0, i32 4, i32 1
-  %c.field = getelementptr %Call, ptr %call, i32 0, i32 4, i32 2
+  %own = getelementptr %Call, ptr %call, i32 0, i32 4
+  %a.field = select i1 %outside, ptr @stray_details, ptr %own
+  %b.field = getelementptr i64, ptr %a.field, i32 1
+  %c.field = getelementptr i64, ptr %a.field, i32 2
   store i64 %a, ptr %a.field
   store i64 %b, ptr %b.field
   store i64 %c, ptr %c.field
-  br label %done
-done:
   ret void
 }
 
@@ -114,11 +113,11 @@ record:
   call void @unwind(i64 1)
   unreachable
 stray:
-  call void @mlirlab_report_stray(ptr %message, i64 %line, i64 %column)
+  call void @mlirlab_report_stray(ptr %message, i64 %line, i64 %column, ptr @stray_details)
   call void @abort()
   unreachable
 }
-declare void @mlirlab_report_stray(ptr, i64, i64)
+declare void @mlirlab_report_stray(ptr, i64, i64, ptr)
 
 define i64 @mlirlab_stack_left() {
   %thread = call ptr @mlirlab_thread()

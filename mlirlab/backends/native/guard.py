@@ -70,8 +70,8 @@ class Guard:
         """These two serve threads that a module started by itself."""
         self._imports = {
             "mlirlab_python": CFUNCTYPE(c_bool, c_void_p, c_int64, c_void_p)(self._call_python),
-            "mlirlab_report_stray": CFUNCTYPE(None, c_char_p, c_int64, c_int64)(
-                lambda message, line, column: self.stray_failure(failure(message, line, column, []))
+            "mlirlab_report_stray": CFUNCTYPE(None, c_char_p, c_int64, c_int64, ctypes.POINTER(c_int64))(
+                lambda message, line, column, details: self.stray_failure(failure(message, line, column, details[:3]))
             ),
         }
         text = "".join((Path(__file__).parent / name).read_text(encoding="utf-8") for name in ("guard.ll", "heap.ll"))

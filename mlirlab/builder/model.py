@@ -1,0 +1,129 @@
+"""The builder that users hold: it turns decorated Python functions into a module."""
+
+from __future__ import annotations
+
+import inspect
+import linecache
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from typing import Any, Unpack
+
+from mlir import ir
+
+from .. import pickling
+from ..compiler import client
+from ..compiler.snapshot import Snapshot
+from ..errors import ArgumentError, BuildError, CompileError, Error
+from ..module import Module
+from ..options import OptionArguments, Options
+from ..source import Source
+from .control import Control, Symbol
+from .kernels import Kernels
+from .linear import Linear
+from .memory import Memory
+from .tracing import Definition
+from .vectors import Vectors
+
+Decorator = Callable[[Callable[..., Any]], Symbol]
+
+
+class ModelBuilder(Control, Memory, Linear, Vectors, Kernels):
+    """Builds a module from Python functions.
+
+    A decorated function runs once, at once, in the compiler's process. Its arguments are IR values, and any
+    upstream op builder works inside it, as do this object's other methods. Types are text or `mlir.ir` types.
+    """
+
+    def __init__(self) -> None:
+        self._snapshot: Snapshot | None = None
+        self._lines: list[str] = []
+        self._offsets: dict[str, int] = {}
+        """Where in `_lines` each Python file or cell begins."""
+
+    def function(
+        self,
+        *inputs: str | ir.Type,
+        results: Sequence[str | ir.Type] = (),
+        name: str | None = None,
+        noinline: bool = False,
+        prefer_avx512: bool = False,
+        target_cpu: str | None = None,
+        emit_c_interface: bool = False,
+        declaration: bool = False,
+    ) -> Decorator:
+        """Defines a function with these argument types. Its results are what the Python function returns.
+
+        With `declaration`, the body is ignored and `results` gives the result types.
+        """
+        passed: list[Any] = ["noinline"] * noinline + [["prefer-vector-width", "512"]] * prefer_avx512
+        passed += [["target-cpu", target_cpu]] * bool(target_cpu)
+        kind = "declaration" if declaration else "function"
+        return self._decorator(kind, name, inputs, results=_texts(results), llvm=passed, c_interface=emit_c_interface)
+
+    def kernel(
+        self,
+        *inputs: str | ir.Type,
+        workgroup_size: int | Sequence[int],
+        shared: Sequence[str | ir.Type] = (),
+        name: str | None = None,
+        module: str = "kernels",
+    ) -> Decorator:
+        """Defines a GPU kernel in the GPU module `module`. `shared` are memrefs in workgroup memory, which the
+        Python function gets after its arguments."""
+        size = [workgroup_size] if isinstance(workgroup_size, int) else list(workgroup_size)
+        if len(size) > 3 or not all(isinstance(each, int) and each > 0 for each in size):
+            raise ArgumentError(f"workgroup_size is up to three positive integers, not {workgroup_size!r}.")
+        padded = (*size, 1, 1, 1)[:3]
+        return self._decorator("kernel", name, inputs, shared=_texts(shared), size=padded, gpu_module=module)
+
+    def build(self, **options: Unpack[OptionArguments]) -> Module:
+        """The module so far. Takes the options of `from_mlir`."""
+        text = client.call("builder.tracing:located_text", self._snapshot) if self._snapshot else "module {}"
+        source = Source("".join(self._lines), "mlir", "<python>", ir=text, located=True)
+        return Module.open(source, Options(**options)).ready()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A traced function needs only the methods that build ops, which have no state."""
+        return type(self), ()
+
+    def _decorator(self, kind: str, name: str | None, inputs: Sequence[str | ir.Type], **details: Any) -> Decorator:
+        types = _texts(inputs)
+
+        def define(function: Callable[..., Any]) -> Symbol:
+            code = inspect.unwrap(function).__code__
+            if code.co_filename not in self._offsets:
+                self._offsets[code.co_filename] = len(self._lines)
+                self._lines += [line.rstrip("\n") + "\n" for line in linecache.getlines(code.co_filename)]
+            body = pickling.dumps(function, f"The function {function.__name__!r}")
+            place = code.co_filename, code.co_firstlineno
+            definition = Definition(kind, name or function.__name__, body, place, types, **details)
+            self._snapshot = self._trace(definition)
+            return Symbol(definition.name, definition.gpu_module)
+
+        return define
+
+    def _trace(self, definition: Definition) -> Snapshot:
+        with tempfile.NamedTemporaryFile("r") as stack:
+            try:
+                arguments = self._snapshot, definition, self._offsets, stack.name
+                snapshot: Snapshot = client.call("builder.tracing:trace", *arguments, doing="an op builder")
+            except CompileError as error:
+                # Where the worker was when it stopped: it writes that for an exception, and also for an abort.
+                frames = re.findall(r'File "(.*)", line (\d+)', stack.read())
+                known = [(file, int(line)) for file, line in frames if file in self._offsets]
+                raise _at(*[*known, definition.place][0], error) from None
+        return snapshot
+
+
+def _texts(types: Sequence[str | ir.Type]) -> tuple[str, ...]:
+    listed = [types] if isinstance(types, str | ir.Type) else types
+    if wrong := [each for each in listed if not isinstance(each, str | ir.Type)]:
+        raise ArgumentError(f"A type is text, such as 'memref<?xf32>', or an mlir.ir.Type, not {wrong[0]!r}.")
+    return tuple(map(str, listed))
+
+
+def _at(file: str, line: int, error: Error) -> BuildError:
+    text = "".join(linecache.getlines(file))
+    column = len(source := linecache.getline(file, line)) - len(source.lstrip()) + 1
+    return BuildError(error.message, line, column).quoting(Source(text, ir=" "))
