@@ -50,7 +50,7 @@ def pointwise(function: Callable[..., Operand], operands: Sequence[Operand], out
         [ir.AffineMap.get_minor_identity(rank, each.type.rank) for each in (*arrays, target)],
         [linalg.IteratorType.parallel] * rank,
     )
-    block = op.regions[0].blocks.append(*(each.type.element_type for each in (*arrays, target)))
+    block = op.regions[0].blocks[0]
     with ir.InsertionPoint(block):
         elements = iter(block.arguments)
         result = function(*(next(elements) if _is_array(each) else each for each in operands))

@@ -152,14 +152,14 @@ def is_symbol(operand: Operand) -> bool:
         return isinstance(operand, int)
     op = walk.producer(operand)
     if op is not None and op.name == "memref.dim":
-        return walk.holder(op.operands[0]).name == "func.func" or op.parent.name == "func.func"
+        return "func.func" in (walk.holder(op.operands[0]).name, op.parent.name)
     return walk.constant(operand) is not None or (op.parent if op else walk.holder(operand)).name == "func.func"
 
 
 def is_affine(operand: Operand) -> bool:
     if is_symbol(operand) or not isinstance(operand, ir.Value):
         return is_symbol(operand)
-    return walk.holder(operand).name == ("affine.apply" if walk.producer(operand) else "affine.for")
+    return bool(walk.holder(operand).name == ("affine.apply" if walk.producer(operand) else "affine.for"))
 
 
 def indices_of(container: ir.Value, key: Any) -> list[ir.Value]:

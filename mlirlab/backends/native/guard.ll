@@ -140,7 +140,9 @@ define void @mlirlab_enter() {
   br i1 %unknown, label %done, label %raise
 raise:
   %shield = getelementptr %Thread, ptr %thread, i32 0, i32 1
-  store volatile i64 1, ptr %shield
+  %depth = load volatile i64, ptr %shield
+  %deeper = add i64 %depth, 1
+  store volatile i64 %deeper, ptr %shield
   br label %done
 done:
   ret void
@@ -177,11 +179,16 @@ define void @mlirlab_stop() noreturn {
   unreachable
 }
 
-; Drops the shield, and acts on an interrupt that came meanwhile.
+; Undoes one mlirlab_enter. The outermost drops the shield, and acts on an interrupt that came meanwhile.
 define void @mlirlab_resume() {
   %thread = call ptr @mlirlab_thread()
   %unknown = icmp eq ptr %thread, null
-  br i1 %unknown, label %done, label %poll
+  br i1 %unknown, label %done, label %known
+known:
+  %shield = getelementptr %Thread, ptr %thread, i32 0, i32 1
+  %depth = load volatile i64, ptr %shield
+  %nested = icmp sgt i64 %depth, 1
+  br i1 %nested, label %drop, label %poll
 poll:
   %raised = call i1 @mlirlab_interrupted()
   br i1 %raised, label %stop, label %drop
@@ -189,8 +196,8 @@ stop:
   call void @mlirlab_stop()
   unreachable
 drop:
-  %shield = getelementptr %Thread, ptr %thread, i32 0, i32 1
-  store volatile i64 0, ptr %shield
+  %shallower = sub i64 %depth, 1
+  store volatile i64 %shallower, ptr %shield
   br label %done
 done:
   ret void

@@ -10,6 +10,7 @@
 declare ptr @malloc(i64)
 declare i32 @posix_memalign(ptr, i64, i64)
 declare void @free(ptr)
+declare i32 @madvise(ptr, i64, i32)
 declare ptr @tsearch(ptr, ptr, ptr)
 declare ptr @tfind(ptr, ptr, ptr)
 declare ptr @tdelete(ptr, ptr, ptr)
@@ -97,6 +98,22 @@ define internal i64 @footprint(ptr %block) {
   ret i64 %total
 }
 
+; A fault for every 4 KiB would cost more than filling a large block. Systems without Linux's advice 14 refuse it.
+define internal void @ask_for_huge_pages(i64 %start, i64 %end) {
+  %past = add i64 %start, 2097151
+  %first = and i64 %past, -2097152
+  %last = and i64 %end, -2097152
+  %any = icmp ult i64 %first, %last
+  br i1 %any, label %ask, label %done
+ask:
+  %pages = inttoptr i64 %first to ptr
+  %length = sub i64 %last, %first
+  call i32 @madvise(ptr %pages, i64 %length, i32 14)
+  br label %done
+done:
+  ret void
+}
+
 ; Null if there is no room.
 define ptr @mlirlab_try_allocate(ptr %call, i64 %wanted.alignment, i64 %size) {
 entry:
@@ -122,6 +139,7 @@ record:
   %mask = sub i64 0, %alignment
   %start = and i64 %last, %mask
   %end = add i64 %start, %size
+  call void @ask_for_huge_pages(i64 %start, i64 %end)
   %with.start = insertvalue %Block zeroinitializer, i64 %start, 0
   %header = insertvalue %Block %with.start, i64 %end, 1
   store %Block %header, ptr %block
