@@ -127,14 +127,15 @@ class Kernel:
     def evaluate(
         self,
         contents: Callable[[Access], ir.Value],
-        counter: Callable[[int], ir.Value] = linalg.index,
+        loops: dict[int, int] | None = None,
     ) -> list[ir.Value]:
-        """Build a copy of the body, and return what it yields."""
+        """Build a copy of the body, and return what it yields. `loops` gives the loops new numbers."""
         pairs = zip(self.accesses, self.arguments, strict=False)
         values = {argument: contents(access) for access, argument in pairs if access in self.reads}
         for step in self.steps:
             if step.name == "linalg.index":
-                values[step.result] = counter(step.attributes["dim"].value)
+                loop = step.attributes["dim"].value
+                values[step.result] = linalg.IndexOp(loops[loop] if loops else loop).result
             else:
                 values.update(zip(step.results, copy(step, values).results, strict=True))
         return [values.get(value, value) for value in self.yielded]

@@ -5,7 +5,6 @@ several times, and contractions and convolutions take no producer at all.
 """
 
 from mlir import ir
-from mlir.dialects import linalg
 
 from ...ir import build, upstream, walk
 from . import _kernel, _order
@@ -124,7 +123,7 @@ def _build(producer: Kernel, consumer: Kernel, loops: dict[int, int], kept: list
         return None
 
     def compute(contents: dict[Access, ir.Value]) -> list[ir.Value]:
-        made = producer.evaluate(lambda each: contents[each.renumbered(loops)], lambda loop: linalg.index(loops[loop]))
+        made = producer.evaluate(lambda each: contents[each.renumbered(loops)], loops)
         contents.update(zip(writes, made, strict=True))
         return consumer.evaluate(contents.__getitem__) + [contents[each] for each in kept]
 
