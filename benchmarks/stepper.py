@@ -125,7 +125,11 @@ def main():
         print("Stepper: skipped, since Chromium is not on PATH.")
         return
     print("| stepper (ms) | median | worst | goal |\n| --- | --- | --- | --- |")
-    with tempfile.TemporaryDirectory() as name, jupyterlab.server(Path(name)) as server, jupyterlab.chromium() as browser:
+    with (
+        tempfile.TemporaryDirectory() as name,
+        jupyterlab.server(Path(name)) as server,
+        jupyterlab.chromium() as browser,
+    ):
         lab = jupyterlab.Lab(browser, Path(name), *server)
         lab.page.evaluate(UNTIL)
         for cases in (small(lab), large(lab, 20_000)):

@@ -3,8 +3,19 @@ import { fill, h, isNew } from "./dom.js";
 
 const CHARTED_STAGES = 200;
 const DIALECT_COLOURS = {
-  toy: "#d1669b", affine: "#e08e3c", linalg: "#3fa66b", scf: "#d4b13a", cf: "#a5835f", arith: "#5b93e0", memref: "#35aab0",
-  tensor: "#8fbf4d", vector: "#e0625a", llvm: "#8f76d8", func: "#98a1ad", gpu: "#6aa814", instructions: "#67707e",
+  toy: "#d1669b",
+  affine: "#e08e3c",
+  linalg: "#3fa66b",
+  scf: "#d4b13a",
+  cf: "#a5835f",
+  arith: "#5b93e0",
+  memref: "#35aab0",
+  tensor: "#8fbf4d",
+  vector: "#e0625a",
+  llvm: "#8f76d8",
+  func: "#98a1ad",
+  gpu: "#6aa814",
+  instructions: "#67707e",
 };
 
 function swatchColour(dialect) {
@@ -32,7 +43,9 @@ export function countChips(summary, before, language) {
   return [...new Set([...now.keys(), ...then.keys()])].map((dialect) => {
     const count = now.get(dialect) ?? 0;
     const change = before?.counts ? count - (then.get(dialect) ?? 0) : 0;
-    const delta = change && h(change > 0 ? "span.ml-more-ops" : "span.ml-fewer-ops", {}, `${change > 0 ? "+" : "−"}${Math.abs(change)}`);
+    const delta =
+      change &&
+      h(change > 0 ? "span.ml-more-ops" : "span.ml-fewer-ops", {}, `${change > 0 ? "+" : "−"}${Math.abs(change)}`);
     return h("span.ml-count", {}, swatch(dialect), `${dialect} `, h("b", {}, count.toLocaleString("en")), delta);
   });
 }
@@ -56,13 +69,30 @@ export class Chart {
     const dialects = [...new Set(totals.flatMap((each) => [...each.keys()]))];
     const most = Math.max(1, ...sums);
     const bars = stages.map((index, at) => {
-      const segments = dialects.filter((dialect) => totals[at].has(dialect)).map((dialect) => {
-        const count = totals[at].get(dialect);
-        return h("i", { title: `${dialect}: ${count}`, style: `width:${(100 * count) / most}%;background:${swatchColour(dialect)}` });
-      });
-      const parts = [h("span", {}, place.rows[index].name), h(".ml-bar", {}, segments), h("b", {}, summaries[at] ? `${sums[at]}` : "")];
+      const segments = dialects
+        .filter((dialect) => totals[at].has(dialect))
+        .map((dialect) => {
+          const count = totals[at].get(dialect);
+          return h("i", {
+            title: `${dialect}: ${count}`,
+            style: `width:${(100 * count) / most}%;background:${swatchColour(dialect)}`,
+          });
+        });
+      const parts = [
+        h("span", {}, place.rows[index].name),
+        h(".ml-bar", {}, segments),
+        h("b", {}, summaries[at] ? `${sums[at]}` : ""),
+      ];
       return h(".ml-bar-row", { "aria-current": index === current && "true", onclick: () => place.go(index) }, parts);
     });
-    fill(this.element, h(".ml-legend", {}, dialects.map((dialect) => h("span", {}, swatch(dialect), dialect))), bars);
+    fill(
+      this.element,
+      h(
+        ".ml-legend",
+        {},
+        dialects.map((dialect) => h("span", {}, swatch(dialect), dialect)),
+      ),
+      bars,
+    );
   }
 }

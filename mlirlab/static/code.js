@@ -11,7 +11,11 @@ export class CodeView {
   constructor(label, onpick) {
     this.onpick = onpick;
     const listeners = { onclick: (event) => this.clicked(event), onkeydown: (event) => this.pressed(event) };
-    this.list = new VirtualRows(".ml-code", { tabindex: 0, role: "region", "aria-label": label, ...listeners }, LINE_HEIGHT);
+    this.list = new VirtualRows(
+      ".ml-code",
+      { tabindex: 0, role: "region", "aria-label": label, ...listeners },
+      LINE_HEIGHT,
+    );
     this.element = this.list.element;
     this.cursor = null;
   }
@@ -94,7 +98,8 @@ export class CodeView {
   rowHtml(index) {
     const row = this.rowAt(index);
     const start = `<div class="ml-row${index === this.cursor ? " ml-cursor" : ""}" data-row="${index}">`;
-    if (row.from !== undefined) return `${start}<div class="ml-fold">${plural(row.to - row.from, "unchanged line")}</div></div>`;
+    if (row.from !== undefined)
+      return `${start}<div class="ml-fold">${plural(row.to - row.from, "unchanged line")}</div></div>`;
     if (this.diffing !== "split") return `${start}${this.lineHtml(row, row.now == null, row.other)}</div>`;
     return `${start}${this.lineHtml(row, true, row.paired && row.now)}${this.lineHtml(row, false, row.paired && row.old)}</div>`;
   }
@@ -110,7 +115,9 @@ export class CodeView {
     if (!this.rows && this.marks?.[line]) classes.push(this.marks[line] === 1 ? "ml-new" : "ml-gap");
     if (!isOld && lit?.[line]) classes.push("ml-lit");
     if (!isOld && selected && line >= selected[0] && line <= selected[1]) classes.push("ml-selected");
-    let marks = pattern ? [...text.slice(0, LONGEST_LINE).matchAll(pattern)].map((m) => [m.index, m.index + m[0].length]) : [];
+    let marks = pattern
+      ? [...text.slice(0, LONGEST_LINE).matchAll(pattern)].map((m) => [m.index, m.index + m[0].length])
+      : [];
     if (marks.length) classes.push("ml-found");
     else if (Number.isInteger(other)) marks = differingSpan(text, (isOld ? lines : oldLines)[other], language);
     const sign = this.rows ? `<span class="ml-sign">${row.changed ? (isOld ? "-" : "+") : " "}</span>` : "";

@@ -43,7 +43,11 @@ export class Comparison extends Frame {
       this.element.hidden = false;
       // Until the user picks, each side shows the last MLIR that it has.
       for (const { place, moved } of sides) {
-        if (!moved) place.wantedIndex = Math.max(0, place.rows.findLastIndex((row) => row.language === "mlir"));
+        if (!moved)
+          place.wantedIndex = Math.max(
+            0,
+            place.rows.findLastIndex((row) => row.language === "mlir"),
+          );
       }
       this.drawDifference(places);
       for (const { place, passes, title, counts } of sides) {
@@ -62,11 +66,16 @@ export class Comparison extends Frame {
     const changes = answers.peek("changes", ...places.flatMap((place) => [place.pipeline, place.content()]))?.changes;
     const [left, right] = places.map((place) => place.row);
     this.modes.select(mode);
-    if (isNew(this, "errors", left, right)) fill(this.remarks, [left, right].map(({ error }) => error && h("pre.ml-error", {}, error)));
+    if (isNew(this, "errors", left, right))
+      fill(
+        this.remarks,
+        [left, right].map(({ error }) => error && h("pre.ml-error", {}, error)),
+      );
     this.main.classList.toggle("ml-waiting", !(old && now && changes));
     if (!(old && now && changes)) return;
     const languages = { language: right.language, oldLanguage: left.language };
-    if (this.code.show({ lines: linesOf(now), oldLines: linesOf(old), ...languages, changes, mode })) this.code.list.scrollTo(0);
+    if (this.code.show({ lines: linesOf(now), oldLines: linesOf(old), ...languages, changes, mode }))
+      this.code.list.scrollTo(0);
     fill(this.verdict, changes.length ? "" : "the same, names aside");
   }
 

@@ -8,7 +8,9 @@ function completions(text, passes) {
   const [, pass, option] = /([\w-]+)\{(?:[^{}]*\s)?([\w-]*)$/.exec(text) ?? [];
   const typed = option ?? /(?:^|[(,\s])-*([\w-]*)$/.exec(text)?.[1];
   if (typed === undefined || (!typed && !pass)) return [];
-  const known = pass ? Object.entries(passes[pass]?.[1] ?? {}) : Object.entries(passes).map(([name, [about]]) => [name, about]);
+  const known = pass
+    ? Object.entries(passes[pass]?.[1] ?? {})
+    : Object.entries(passes).map(([name, [about]]) => [name, about]);
   const rank = ([name]) => (name.startsWith(typed) ? 0 : 1000) + name.length;
   return known
     .filter(([name]) => name.includes(typed))
@@ -19,15 +21,31 @@ function completions(text, passes) {
 
 /** `accept(text)` hears of Enter. Tab takes the marked completion and leaves the input open for options. */
 export function passInput(answers, attributes, accept) {
-  const input = h("input", { type: "text", role: "combobox", "aria-expanded": "false", spellcheck: "false", autocomplete: "off", ...attributes });
-  const list = h(".ml-completions", { role: "listbox", hidden: true, onpointerdown: (event) => event.preventDefault() });
+  const input = h("input", {
+    type: "text",
+    role: "combobox",
+    "aria-expanded": "false",
+    spellcheck: "false",
+    autocomplete: "off",
+    ...attributes,
+  });
+  const list = h(".ml-completions", {
+    role: "listbox",
+    hidden: true,
+    onpointerdown: (event) => event.preventDefault(),
+  });
   let [offers, marked] = [[], 0];
 
   const show = (found, at = 0) => {
     [offers, marked, list.hidden] = [found, at, !found.length];
     input.setAttribute("aria-expanded", !list.hidden);
     const option = ([text, name, about], i) =>
-      h("div", { role: "option", "aria-selected": `${i === marked}`, onclick: () => take(text, true) }, h("b", {}, name), h("span", {}, about));
+      h(
+        "div",
+        { role: "option", "aria-selected": `${i === marked}`, onclick: () => take(text, true) },
+        h("b", {}, name),
+        h("span", {}, about),
+      );
     fill(list, offers.map(option));
     list.scrollTop = (list.children[marked]?.offsetTop ?? 0) - list.clientHeight / 2;
   };

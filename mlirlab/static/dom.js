@@ -50,7 +50,10 @@ export function chooser(label, choices, choose) {
 
 export function setOptions(select, options, value) {
   if (isNew(select, "options", JSON.stringify(options))) {
-    fill(select, options.map(([key, label]) => h("option", { value: key }, label)));
+    fill(
+      select,
+      options.map(([key, label]) => h("option", { value: key }, label)),
+    );
   }
   select.value = value;
 }

@@ -25,9 +25,14 @@ export class PipelineEditor {
     if (!plan?.steps) return;
     this.plan = plan;
     if (isNew(this, "plan", plan)) {
-      fill(this.steps, plan.steps.map((text, at) => this.stepRow(text, at)));
+      fill(
+        this.steps,
+        plan.steps.map((text, at) => this.stepRow(text, at)),
+      );
       const [at, label] = this.refocus ?? [];
-      const target = this.steps.children[Math.min(at, plan.steps.length - 1)]?.querySelector(`[aria-label^="${label}"]`);
+      const target = this.steps.children[Math.min(at, plan.steps.length - 1)]?.querySelector(
+        `[aria-label^="${label}"]`,
+      );
       if (label) (target && !target.disabled ? target : this.input).focus({ preventScroll: true });
     }
     if (isNew(this, "position", plan, this.position)) {
@@ -36,7 +41,9 @@ export class PipelineEditor {
       this.steps.scrollTop = (this.steps.children[this.position]?.offsetTop ?? 0) - this.steps.clientHeight / 2;
     }
     if (isNew(this, "useful", place.pipeline, place.content(), place.row.language)) {
-      const start = button("Which passes would change this IR?", () => this.tryPasses(), { disabled: place.row.language !== "mlir" });
+      const start = button("Which passes would change this IR?", () => this.tryPasses(), {
+        disabled: place.row.language !== "mlir",
+      });
       fill(this.useful, start);
       this.trial = null;
     }
@@ -45,8 +52,11 @@ export class PipelineEditor {
   stepRow(text, at) {
     const count = this.plan.steps.length;
     const tool = (icon, label, to, disabled) => {
-      const change = (entries) => (to === null ? entries.splice(at, 1) : entries.splice(to, 0, ...entries.splice(at, 1)));
-      return iconButton(icon, `${label} ${text}`, () => this.edit(change, to ?? Math.min(at, count - 2), label), { disabled });
+      const change = (entries) =>
+        to === null ? entries.splice(at, 1) : entries.splice(to, 0, ...entries.splice(at, 1));
+      return iconButton(icon, `${label} ${text}`, () => this.edit(change, to ?? Math.min(at, count - 2), label), {
+        disabled,
+      });
     };
     const replace = (typed) => this.edit((entries) => (entries[at] = typed), at, "Pass");
     return h(
@@ -85,14 +95,17 @@ export class PipelineEditor {
     const { passes } = await place.answers.get("catalog");
     this.trial = offers;
     fill(this.useful, status, offers);
-    for (let done = 0, total = 1; done < total && this.element.isConnected; ) {
+    for (let done = 0, total = 1; done < total && this.element.isConnected;) {
       const answer = await place.answers.ask(...question, done);
       if (this.trial !== offers) return;
       if (answer.problem) return fill(status, answer.problem);
       ({ done, total } = answer);
       offers.append(...answer.names.map((name) => button(name, () => this.add(name), { title: passes[name]?.[0] })));
       const found = plural(offers.children.length, "pass", "passes");
-      fill(status, done < total ? `Tried ${done} of ${total} passes…` : `${found} would change this IR. Pick one to add it.`);
+      fill(
+        status,
+        done < total ? `Tried ${done} of ${total} passes…` : `${found} would change this IR. Pick one to add it.`,
+      );
     }
   }
 }
@@ -112,6 +125,15 @@ export function stageEditor(place, text, close) {
     event.preventDefault();
     run();
   });
-  const buttons = [button("Cancel", () => close()), button("Carry on from here", run, { class: "ml-primary", title: "Shift+Enter" })];
-  return h(".ml-stage-editor", {}, area, problem, h(".ml-actions", {}, h("span", {}, `Editing the IR after ${place.row.name}`), buttons));
+  const buttons = [
+    button("Cancel", () => close()),
+    button("Carry on from here", run, { class: "ml-primary", title: "Shift+Enter" }),
+  ];
+  return h(
+    ".ml-stage-editor",
+    {},
+    area,
+    problem,
+    h(".ml-actions", {}, h("span", {}, `Editing the IR after ${place.row.name}`), buttons),
+  );
 }

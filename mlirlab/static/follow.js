@@ -35,14 +35,19 @@ export class Follower {
     this.element.hidden = !positions;
     if (!positions) return;
     if (origins?.table) {
-      const isFollowed = ([line, column]) => positions.some((each) => each[0] === line && (!each[1] || each[1] === column));
+      const isFollowed = ([line, column]) =>
+        positions.some((each) => each[0] === line && (!each[1] || each[1] === column));
       const matches = origins.table.map(([own, calls]) => own.some(isFollowed) || calls.some(isFollowed));
       this.lit = Uint8Array.from(origins.lines, (index) => matches[index] ?? 0);
     }
     this.sourceLit = Object.fromEntries(positions.map(([line]) => [line - 1, 1]));
     const numbers = [...new Set(positions.map(([line]) => line))];
     const count = this.lit?.reduce((sum, flag) => sum + flag, 0);
-    const here = origins?.problem ? "no locations here" : count ? `${plural(count, "line")} here` : "nothing here came from it";
+    const here = origins?.problem
+      ? "no locations here"
+      : count
+        ? `${plural(count, "line")} here`
+        : "nothing here came from it";
     fill(
       this.element,
       h("span", {}, `Following line ${numbers.slice(0, 5).join(", ")}`),

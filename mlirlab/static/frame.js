@@ -6,7 +6,13 @@ export class Frame {
   constructor(answers, label) {
     this.answers = answers;
     // The attribute keeps JupyterLab's own shortcuts away from keys pressed in here.
-    const attributes = { tabindex: -1, role: "group", "aria-label": label, "data-lm-suppress-shortcuts": "true", hidden: true };
+    const attributes = {
+      tabindex: -1,
+      role: "group",
+      "aria-label": label,
+      "data-lm-suppress-shortcuts": "true",
+      hidden: true,
+    };
     this.element = h(".mlirlab", attributes);
     this.tooltip = new Tooltip(this.element);
     this.element.addEventListener("keydown", (event) => this.keyDown(event));

@@ -47,7 +47,9 @@ export class GraphPane {
     const { pickFunction, pickPart } = this.actions;
     const offers = parts
       ? parts.map(([first, last]) =>
-          button(`lines ${first + 1}–${last + 1}`, () => pickPart([first, last]), { "aria-pressed": `${chosen?.[0] === first}` }),
+          button(`lines ${first + 1}–${last + 1}`, () => pickPart([first, last]), {
+            "aria-pressed": `${chosen?.[0] === first}`,
+          }),
         )
       : (functions ?? []).slice(0, OFFERED_FUNCTIONS).map(([name]) => button(`@${name}`, () => pickFunction(name)));
     this.message.hidden = !problem && !large;
@@ -62,7 +64,8 @@ export class GraphPane {
       const isLit = Boolean(lit?.subarray(from, to + 1).includes(1)) && !node.matches(".value");
       node.classList.toggle("ml-lit", isLit);
       node.classList.toggle("ml-selected", from === selected?.[0] && to === selected[1]);
-      for (const text of node.querySelectorAll("text")) text.classList.toggle("ml-dim", isLit && !lit[text.dataset.line]);
+      for (const text of node.querySelectorAll("text"))
+        text.classList.toggle("ml-dim", isLit && !lit[text.dataset.line]);
       if (isLit) first ??= node;
     }
     if (first && !selected) this.reveal(first);
@@ -127,7 +130,8 @@ export class GraphPane {
 
   drag(start) {
     const { canvas } = this;
-    const onScrollbar = start.target === canvas && (start.offsetX > canvas.clientWidth || start.offsetY > canvas.clientHeight);
+    const onScrollbar =
+      start.target === canvas && (start.offsetX > canvas.clientWidth || start.offsetY > canvas.clientHeight);
     if (start.button || onScrollbar) return;
     const [left, top, ending] = [canvas.scrollLeft, canvas.scrollTop, new AbortController()];
     const listen = (name, listener) => canvas.addEventListener(name, listener, { signal: ending.signal });
@@ -140,7 +144,8 @@ export class GraphPane {
     listen("lostpointercapture", () => ending.abort());
     listen("pointerup", () => {
       const node = start.target.closest(".node");
-      if (!moved && node) this.actions.pick(this.spanOf(node), Number(start.target.closest("text")?.dataset.line ?? -1));
+      if (!moved && node)
+        this.actions.pick(this.spanOf(node), Number(start.target.closest("text")?.dataset.line ?? -1));
     });
   }
 
@@ -152,7 +157,8 @@ export class GraphPane {
     if (event.shiftKey && event.key.startsWith("Arrow")) {
       this.canvas.scrollBy(move ? 0 : event.key === "ArrowLeft" ? -60 : 60, (move ?? 0) * 60);
     } else if (move) {
-      const node = nodes[clamp(nodes.findLastIndex((each) => each.matches(".ml-selected")) + move, 0, nodes.length - 1)];
+      const node =
+        nodes[clamp(nodes.findLastIndex((each) => each.matches(".ml-selected")) + move, 0, nodes.length - 1)];
       this.actions.pick(this.spanOf(node), -1);
       this.reveal(node);
     } else if (factor) this.zoom(factor);

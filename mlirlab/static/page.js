@@ -2,7 +2,9 @@
 import { Answers } from "./answers.js";
 import { Stepper } from "./stepper.js";
 
-const embedded = new Map(JSON.parse(document.getElementById("answers").textContent).map(([q, a]) => [JSON.stringify(q), a]));
+const embedded = new Map(
+  JSON.parse(document.getElementById("answers").textContent).map(([q, a]) => [JSON.stringify(q), a]),
+);
 
 async function lookUp(question) {
   const encoded = embedded.get(JSON.stringify(question)) ?? embedded.get('["missing"]');

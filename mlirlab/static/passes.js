@@ -9,7 +9,11 @@ export class PassList {
   constructor(place, label, tooltip) {
     this.place = place;
     const listeners = { onclick: (event) => this.clicked(event), onkeydown: (event) => this.pressed(event) };
-    this.list = new VirtualRows(".ml-pass-list", { tabindex: 0, role: "listbox", "aria-label": label, ...listeners }, PASS_HEIGHT);
+    this.list = new VirtualRows(
+      ".ml-pass-list",
+      { tabindex: 0, role: "listbox", "aria-label": label, ...listeners },
+      PASS_HEIGHT,
+    );
     this.list.onresize = () => this.revealCurrent();
     this.footer = h(".ml-pass-footer");
     this.element = h(".ml-passes", {}, this.list.element, this.footer);
@@ -26,7 +30,9 @@ export class PassList {
     const { rows, index, showAll, remaining, paused } = this.place;
     if (!isNew(this, "all", rows, index, showAll, badges, remaining, paused)) return;
     const { listed } = this.place;
-    this.entries = listed.flatMap((i, at) => (rows[listed[at - 1]]?.phase === rows[i].phase ? [i] : [rows[i].phase, i]));
+    this.entries = listed.flatMap((i, at) =>
+      rows[listed[at - 1]]?.phase === rows[i].phase ? [i] : [rows[i].phase, i],
+    );
     const { entries } = this;
     this.list.set(entries.length, (at) => this.entryHtml(entries[at], rows, index, badges));
     this.list.element.setAttribute("aria-activedescendant", `${this.id}-${index}`);
@@ -64,7 +70,10 @@ export class PassList {
     };
     const count = place.rows.length;
     const fold = `${place.showAll ? "Hide" : "Show"} ${plural(unchanged, "unchanged pass", "unchanged passes")}`;
-    const progress = [h("progress", { value: count, max: count + place.remaining }), `${plural(count, "stage")} so far`];
+    const progress = [
+      h("progress", { value: count, max: count + place.remaining }),
+      `${plural(count, "stage")} so far`,
+    ];
     fill(
       this.footer,
       place.paused && button("Run the remaining stages", set({ runAll: true })),

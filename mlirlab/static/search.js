@@ -6,7 +6,7 @@ const LISTED_EVENTS = 8;
 
 function countMatches(text, pattern) {
   let count = 0;
-  for (pattern.lastIndex = 0; pattern.test(text); ) count++;
+  for (pattern.lastIndex = 0; pattern.test(text);) count++;
   return count;
 }
 
@@ -22,7 +22,12 @@ export class Search {
   /** `onnext` hears of Enter. */
   constructor(place, onnext) {
     this.place = place;
-    this.input = h("input.ml-search", { type: "search", placeholder: "Search all passes", "aria-label": "Search all passes", spellcheck: "false" });
+    this.input = h("input.ml-search", {
+      type: "search",
+      placeholder: "Search all passes",
+      "aria-label": "Search all passes",
+      spellcheck: "false",
+    });
     this.input.addEventListener("input", () => place.answers.draw());
     this.input.addEventListener("keydown", (event) => event.key === "Enter" && onnext(event.shiftKey ? -1 : 1));
     this.element = h(".ml-findings", { role: "status", hidden: true });
@@ -50,7 +55,10 @@ export class Search {
         if (job.started.has(index)) continue;
         job.started.add(index);
         const { text = "" } = await place.answers.get(...place.about("text", index));
-        job.counts.set(index, job.patterns.map((pattern) => countMatches(text, pattern)));
+        job.counts.set(
+          index,
+          job.patterns.map((pattern) => countMatches(text, pattern)),
+        );
         place.answers.changed();
       }
       job.running--;
@@ -70,17 +78,28 @@ export class Search {
     for (const index of place.changed) {
       if (!counts.has(index)) break;
       const count = counts.get(index)[which];
-      if (count || before) this.badges.set(index, [`${count}`, count > before ? "ml-more-ops" : count < before ? "ml-fewer-ops" : ""]);
+      if (count || before)
+        this.badges.set(index, [`${count}`, count > before ? "ml-more-ops" : count < before ? "ml-fewer-ops" : ""]);
       const isInput = !index || place.rows[index].name === "input";
-      if (!count !== !before) events.push([count ? (isInput ? "is in" : "introduced by") : isInput ? "is not in" : "removed by", index]);
+      if (!count !== !before)
+        events.push([count ? (isInput ? "is in" : "introduced by") : isInput ? "is not in" : "removed by", index]);
       before = count;
     }
-    const told = events.slice(0, LISTED_EVENTS).flatMap(([verb, index], at) => [
-      `${at ? "," : ""} ${verb} `,
-      button(place.rows[index].name, () => place.go(index)),
-    ]);
-    const searched = counts.size < place.changed.length ? ` Searched ${counts.size} of ${place.changed.length} stages…` : "";
+    const told = events
+      .slice(0, LISTED_EVENTS)
+      .flatMap(([verb, index], at) => [
+        `${at ? "," : ""} ${verb} `,
+        button(place.rows[index].name, () => place.go(index)),
+      ]);
+    const searched =
+      counts.size < place.changed.length ? ` Searched ${counts.size} of ${place.changed.length} stages…` : "";
     const none = searched ? "" : ` is in no stage${place.remaining ? " so far" : ""}.`;
-    fill(this.element, h("code", {}, query), told, events.length ? (events.length > LISTED_EVENTS ? ", …" : ".") : none, searched);
+    fill(
+      this.element,
+      h("code", {}, query),
+      told,
+      events.length ? (events.length > LISTED_EVENTS ? ", …" : ".") : none,
+      searched,
+    );
   }
 }

@@ -37,7 +37,13 @@ export class SidePane {
     const tab = this.tabAt(index);
     if ((tab !== "cfg" && tab !== "dataflow") || (name && !summary)) return null;
     const isOneOfSeveral = summary?.functions?.length > 1 && summary.functions.some(([each]) => each === name);
-    return this.place.about("graph", index, tab, isOneOfSeveral ? name : null, index === this.place.index ? this.part : null);
+    return this.place.about(
+      "graph",
+      index,
+      tab,
+      isOneOfSeveral ? name : null,
+      index === this.place.index ? this.part : null,
+    );
   }
 
   draw({ name, summary, lit, sourceLit, selected }) {

@@ -37,7 +37,12 @@ export class Stepper extends Frame {
       adopt: (answer, index) => this.adopt(answer, index),
     });
     const pickPipeline = (pipeline) => place.go(0, pipeline);
-    this.toolbar = new Toolbar(place, { search: this.search.input, pickFunction, pickPipeline, menu: () => this.menu() });
+    this.toolbar = new Toolbar(place, {
+      search: this.search.input,
+      pickFunction,
+      pickPipeline,
+      menu: () => this.menu(),
+    });
     this.text.head.append(iconButton("panel", "Show or hide the side pane", () => this.toggleSide()));
     this.counts = h(".ml-counts");
     this.status = h(".ml-status", { role: "status" });
@@ -72,7 +77,12 @@ export class Stepper extends Frame {
     follower.draw();
     search.draw();
     const summary = answers.peek(...place.about("summary"));
-    const marks = { lit: follower.lit, sourceLit: follower.sourceLit, selected: this.selected, pattern: search.pattern };
+    const marks = {
+      lit: follower.lit,
+      sourceLit: follower.sourceLit,
+      selected: this.selected,
+      pattern: search.pattern,
+    };
     this.body.classList.toggle("ml-alone", this.sideHidden);
     this.body.dataset.mode = this.text.mode;
     if (!this.sideHidden) this.side.draw({ name, summary, ...marks });
@@ -170,7 +180,8 @@ export class Stepper extends Frame {
       if (!problem) await copyText(text, this.element);
       fill(this.status, problem ?? `Copied ${what}`);
     };
-    const fullScreen = () => (document.fullscreenElement ? document.exitFullscreen() : this.element.requestFullscreen());
+    const fullScreen = () =>
+      document.fullscreenElement ? document.exitFullscreen() : this.element.requestFullscreen();
     const withKernel = [
       ["Copy the mlir-opt command", copy("the command", () => answers.ask("command", place.pipeline, place.index))],
       ["Edit the pipeline", () => this.editPipeline()],

@@ -49,11 +49,23 @@ export class TextPane {
     if (!ready) return;
     const [lines, oldLines] = [ready.text, ready.old].map(linesOf);
     const languages = { language: row.language, oldLanguage: before?.language };
-    const isOther = code.show({ lines, oldLines, ...languages, span: ready.span, mode, changes, lit, selected, pattern });
+    const isOther = code.show({
+      lines,
+      oldLines,
+      ...languages,
+      span: ready.span,
+      mode,
+      changes,
+      lit,
+      selected,
+      pattern,
+    });
     this.element.dataset.index = index;
     if (isOther && code.diffing) code.list.scrollTo(0);
     if (isNew(this, "sought", lit, pattern) || isOther) {
-      const found = lit ? code.revealAny((line) => lit[line]) : pattern && code.revealAny((line) => lines[line]?.search(pattern) >= 0);
+      const found = lit
+        ? code.revealAny((line) => lit[line])
+        : pattern && code.revealAny((line) => lines[line]?.search(pattern) >= 0);
       if (isOther && !found && !code.diffing && code.marks) code.revealAny((line) => code.marks[line]);
     }
   }
@@ -63,7 +75,13 @@ export class TextPane {
     const onlyNames = row.changed && changes && !changes.length;
     if (!isNew(this, "head", row, description, onlyNames)) return;
     const options = row.step.slice(row.step.indexOf("{") + 1, Math.max(0, row.step.lastIndexOf("}")));
-    const verdict = row.error ? "failed on this IR" : !row.changed ? "changed nothing" : onlyNames ? "changed only names" : "";
+    const verdict = row.error
+      ? "failed on this IR"
+      : !row.changed
+        ? "changed nothing"
+        : onlyNames
+          ? "changed only names"
+          : "";
     fill(this.title, row.name);
     fill(this.about, [verdict || description, options && `{${options}}`].filter(Boolean).join("  "));
     this.title.title = this.about.title = [row.step, description].filter(Boolean).join("\n");

@@ -8,9 +8,18 @@ export class Toolbar {
     this.slider = h("input.ml-slider", { type: "range", min: 0, "aria-label": "Stage" });
     this.slider.addEventListener("input", () => place.go(place.listed[this.slider.value]));
     this.counter = h("span.ml-counter");
-    this.pipelines = h("select", { "aria-label": "Pipeline shown", onchange: () => pickPipeline(this.pipelines.value) });
-    this.functions = h("select", { "aria-label": "Function", onchange: () => pickFunction(this.functions.value || null) });
-    this.opener = iconButton("more", "More", () => this.toggleMenu(menu()), { "aria-haspopup": "menu", "aria-expanded": "false" });
+    this.pipelines = h("select", {
+      "aria-label": "Pipeline shown",
+      onchange: () => pickPipeline(this.pipelines.value),
+    });
+    this.functions = h("select", {
+      "aria-label": "Function",
+      onchange: () => pickFunction(this.functions.value || null),
+    });
+    this.opener = iconButton("more", "More", () => this.toggleMenu(menu()), {
+      "aria-haspopup": "menu",
+      "aria-expanded": "false",
+    });
     this.menu = h(".ml-menu", { role: "menu", hidden: true });
     const listeners = {
       onkeydown: (event) => this.pressedInMenu(event),
@@ -18,12 +27,22 @@ export class Toolbar {
     };
     // Safari does not focus a button that is clicked, which would close the menu first.
     this.menu.addEventListener("pointerdown", (event) => event.preventDefault());
-    const [back, forward] = [iconButton("left", "Previous stage", () => place.step(-1)), iconButton("right", "Next stage", () => place.step(1))];
+    const [back, forward] = [
+      iconButton("left", "Previous stage", () => place.step(-1)),
+      iconButton("right", "Next stage", () => place.step(1)),
+    ];
     this.element = h(
       ".ml-toolbar",
       {},
       h(".ml-stepping", {}, back, forward, this.slider, this.counter),
-      h(".ml-tools", {}, this.pipelines, this.functions, search, h(".ml-menu-holder", listeners, this.opener, this.menu)),
+      h(
+        ".ml-tools",
+        {},
+        this.pipelines,
+        this.functions,
+        search,
+        h(".ml-menu-holder", listeners, this.opener, this.menu),
+      ),
     );
   }
 
@@ -50,7 +69,10 @@ export class Toolbar {
       this.closeMenu();
       action();
     };
-    fill(this.menu, items.map(([label, action]) => button(label, choose(action), { role: "menuitem", disabled: !action })));
+    fill(
+      this.menu,
+      items.map(([label, action]) => button(label, choose(action), { role: "menuitem", disabled: !action })),
+    );
     this.menu.hidden = false;
     this.opener.setAttribute("aria-expanded", true);
     this.menu.querySelector(":enabled").focus();

@@ -10,8 +10,8 @@ export class Tooltip {
     this.host = host;
     this.element = h(".ml-tooltip", { role: "tooltip", hidden: true });
     host.append(this.element);
-    host.addEventListener("scroll", () => this.hide(), true);
-    for (const name of ["keydown", "pointerdown"]) host.addEventListener(name, () => this.hide());
+    for (const name of ["keydown", "pointerdown", "wheel"])
+      host.addEventListener(name, () => this.hide(), { passive: true });
   }
 
   /** While the pointer rests on `selector` inside `area`, show what `explain(element)` promises. */
@@ -40,6 +40,7 @@ export class Tooltip {
   }
 
   hide() {
+    if (!this.target) return;
     clearTimeout(this.timer);
     this.target = null;
     this.element.hidden = true;
@@ -66,7 +67,11 @@ export function explainCode(tooltip, code, answers) {
     }
     const definition = h("code");
     definition.innerHTML = highlight(lines[value.definition].trim().slice(0, 240), language);
-    const listed = value.uses.slice(0, 8).map((use) => use + 1).join(", ") + (value.uses.length > 8 ? ", …" : "");
+    const listed =
+      value.uses
+        .slice(0, 8)
+        .map((use) => use + 1)
+        .join(", ") + (value.uses.length > 8 ? ", …" : "");
     const uses = value.uses.length ? `Used on ${plural(value.uses.length, "line")}: ${listed}.` : "Never used.";
     return [definition, h("p", {}, `Defined on line ${value.definition + 1}. ${uses}`)];
   });
@@ -74,5 +79,9 @@ export function explainCode(tooltip, code, answers) {
 
 /** A paragraph, with what stands in backticks as code. */
 export function prose(text) {
-  return h("p", {}, text.split("`").map((part, i) => (i % 2 ? h("code", {}, part) : part)));
+  return h(
+    "p",
+    {},
+    text.split("`").map((part, i) => (i % 2 ? h("code", {}, part) : part)),
+  );
 }

@@ -40,7 +40,10 @@ def portable(stages: Stages) -> Iterator[Stage]:
 def bundle(plain: str, html: str) -> dict[str, str]:
     """One output, which also clears away the error that JupyterLab leaves for a widget that is gone."""
     tidy = f"<mlirlab-saved></mlirlab-saved><script>{assets.read('saved.js')}</script>"
-    return {"text/plain": plain, "text/html": f'<div class="mlirlab-saved tex2jax_ignore mathjax_ignore">{html}{tidy}</div>'}
+    return {
+        "text/plain": plain,
+        "text/html": f'<div class="mlirlab-saved tex2jax_ignore mathjax_ignore">{html}{tidy}</div>',
+    }
 
 
 class Account:

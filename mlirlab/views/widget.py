@@ -77,7 +77,9 @@ class Stepper(anywidget.AnyWidget):
     def _send_answers(self, answers: Sequence[tuple[object, Answer]]) -> None:
         """Each goes to a request's id or to a question. A long one goes packed, as a buffer."""
         texts = [as_json(answer) for _, answer in answers]
-        inline = [[to, text if len(text) < _PACKED_FROM else None] for (to, _), text in zip(answers, texts, strict=True)]
+        inline = [
+            [to, text if len(text) < _PACKED_FROM else None] for (to, _), text in zip(answers, texts, strict=True)
+        ]
         self.send({"answers": inline}, [packed(text) for text in texts if len(text) >= _PACKED_FROM])
 
     def _open(self) -> None:

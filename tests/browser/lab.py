@@ -74,7 +74,9 @@ class Lab:
         self.page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
 
     def command(self, name, **arguments):
-        self.page.evaluate("([name, args]) => jupyterapp.commands.execute(name, args).then(() => {})", [name, arguments])
+        self.page.evaluate(
+            "([name, args]) => jupyterapp.commands.execute(name, args).then(() => {})", [name, arguments]
+        )
 
     def new(self):
         """Open an empty notebook with the extension loaded. Returns its path."""
@@ -87,9 +89,11 @@ class Lab:
         return path
 
     def open(self, path):
+        """Open a notebook. Returns its locator."""
         self.command("docmanager:open", path=path.name)
         self.page.wait_for_function("name => jupyterapp.shell.currentWidget?.context?.path === name", arg=path.name)
         self.page.evaluate("jupyterapp.shell.currentWidget.context.ready")
+        return self.page.locator(f"[id='{self.page.evaluate('jupyterapp.shell.currentWidget.id')}']")
 
     def close(self):
         """Save and close the notebook, which stops its kernel."""
@@ -99,16 +103,17 @@ class Lab:
 
     def type(self, source):
         """Add a cell at the end. Returns its locator."""
-        count = self.page.evaluate(
-            """source => {
+        name = f"cell-{next(self.names)}"
+        self.page.evaluate(
+            """([source, name]) => {
                 const notebook = jupyterapp.shell.currentWidget.content;
                 notebook.model.sharedModel.addCell({cell_type: "code", source, metadata: {trusted: true}});
                 notebook.activeCellIndex = notebook.widgets.length - 1;
-                return notebook.widgets.length;
+                notebook.activeCell.node.dataset.testid = name;
             }""",
-            source,
+            [source, name],
         )
-        return self.page.locator(".jp-NotebookPanel:visible .jp-Cell").nth(count - 1)
+        return self.page.get_by_test_id(name)
 
     def run(self, source):
         """Run a new cell to its end. Returns its locator."""

@@ -18,7 +18,9 @@ def changed(old, new, language="mlir"):
 
 def test_removing_one_op_shows_one_line_though_every_later_value_is_renumbered():
     chain = [f"%v{n + 1} = arith.addi %v{n}, %arg1 : i32" for n in range(40)]
-    text = function("%dead = arith.muli %arg0, %arg0 : i32", "%v0 = arith.subi %arg0, %arg1 : i32", *chain, "return %v40 : i32")
+    text = function(
+        "%dead = arith.muli %arg0, %arg0 : i32", "%v0 = arith.subi %arg0, %arg1 : i32", *chain, "return %v40 : i32"
+    )
     lines = mlirlab.from_mlir(text, passes="cse").stages[-1].diff().splitlines()
     assert lines[:3] == ["--- input", "+++ cse", "@@ -1,6 +1,5 @@"]
     assert [line for line in lines[3:] if line[0] != " "] == ["-    %0 = arith.muli %arg0, %arg0 : i32"]

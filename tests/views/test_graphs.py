@@ -68,7 +68,12 @@ def test_loops_and_ifs_are_nested_regions_with_back_edges(stages):
 
 def test_branches_carry_their_condition_and_block_arguments(stages):
     entry, twice, done = "func.func @pick(%arg0: i32, %arg1: i32) -> i32", "^bb1:", "^bb2(%2: i32):"
-    expected = {(entry, "default (%arg0)", done), (entry, "7", twice), (twice, "true (%0)", done), (twice, "false", twice)}
+    expected = {
+        (entry, "default (%arg0)", done),
+        (entry, "7", twice),
+        (twice, "true (%0)", done),
+        (twice, "false", twice),
+    }
     assert edges(stages["input"].cfg("@pick")) == expected
 
 

@@ -40,7 +40,9 @@ def test_an_op_is_followed_down_to_assembly():
 
 
 def test_a_call_leads_to_the_ops_inlined_for_it():
-    module = mlirlab.from_toy("def f(a) {\n return transpose(a);\n}\ndef main() {\n var a = [[1, 2]];\n print(f(a));\n}")
+    module = mlirlab.from_toy(
+        "def f(a) {\n return transpose(a);\n}\ndef main() {\n var a = [[1, 2]];\n print(f(a));\n}"
+    )
     session, index = Session([module]), list(module.stages).index(module.stages["toy"])
     assert [re.search(r"toy\.\w+", line)[0] for line in lines_from(session, index, 6)] == ["toy.transpose", "toy.print"]
     assert any("transpose" in line for line in lines_from(session, 0, 2))
@@ -83,7 +85,9 @@ def test_an_edited_pipeline_keeps_its_steps_past_a_failure_and_leaves_the_module
 def test_edited_ir_carries_on_with_the_remaining_passes():
     module = mlirlab.from_mlir(KERNEL, passes="lower-affine,convert-scf-to-cf")
     session = Session([module])
-    stages = session.stages(session.answer(["carrying_on", "0", 1, module.stages[1].text.replace("divf", "mulf")])["pipeline"])
+    stages = session.stages(
+        session.answer(["carrying_on", "0", 1, module.stages[1].text.replace("divf", "mulf")])["pipeline"]
+    )
     assert [stage.name for stage in stages] == ["input", "convert-scf-to-cf"]
     assert "mulf" in stages[-1].text
     assert "line 2" in session.answer(["carrying_on", "0", 1, "\nnonsense"])["problem"]

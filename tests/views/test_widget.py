@@ -9,7 +9,9 @@ import traitlets
 import mlirlab
 from mlirlab import viz
 
-ADD = "func.func @f(%x: i32) -> i32 {\n%c = arith.constant NUMBER : i32\n%y = arith.addi %x, %c : i32\nreturn %y : i32\n}"
+ADD = (
+    "func.func @f(%x: i32) -> i32 {\n%c = arith.constant NUMBER : i32\n%y = arith.addi %x, %c : i32\nreturn %y : i32\n}"
+)
 VIEW = "application/vnd.jupyter.widget-view+json"
 
 
