@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from . import backends
 from .calls import interface
 from .compiler import pipeline, plans, runner
 from .compiler.signature import Signature
@@ -74,6 +75,11 @@ class Module:
         module = Module(self.stages.ready[: self.stages.ready.index(start) + 1], steps)
         module.functions = self.functions
         return module
+
+    @functools.cached_property
+    def target(self) -> str:
+        """Where the functions run: `cpu`, `cuda`, `vulkan` or `sim`."""
+        return backends.resolve(self.options, self.lowering_start().snapshot)
 
     @functools.cached_property
     def signatures(self) -> dict[str, Signature]:

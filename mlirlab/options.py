@@ -41,6 +41,8 @@ class Options:
     symbols: Mapping[str, Any] | None = None
     plain: bool = False
     """Lower the MLIR as at -O0, but leave LLVM's optimiser at `opt`."""
+    unaligned: bool = False
+    """Kernels may not assume that an argument starts at a multiple of 16 bytes."""
 
     def __post_init__(self) -> None:
         for name, choices in (("target", TARGETS), ("contraction", CONTRACTIONS)):

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from .cache import Cache
-from .calls import binding, layout
+from .calls import binding, gpu_call, layout
 from .calls.binding import Buffer, Variant
 from .calls.build import Build
 from .calls.call import Call
@@ -53,12 +53,15 @@ class Function:
 
     def prepare(self, arguments: Sequence[Any]) -> Call:
         """Check and bind the arguments, and choose the build for them."""
-        buffers, variant = binding.bind(self.signature, arguments)
+        target, kind = self.module.target, Call
+        buffers, variant = binding.bind(self.signature, arguments, target)
+        if target != "cpu":
+            (buffers, variant), kind = gpu_call.adapt(buffers, variant), gpu_call.GpuCall
         with self._lock:
             build = self._for_shapes(buffers, variant) or self._build(variant)
             if variant.strided and not _compiles(build):
                 raise binding.overlap_error(self.signature, variant.strided[0])
-        return Call(self.signature, build, buffers)
+        return kind(self.signature, build, buffers)
 
     def specialize(self, *arguments: Any) -> Module:
         """The module that this very call runs, with its checks and what it assumes as ordinary stages."""
@@ -102,9 +105,7 @@ class Function:
         if shapes not in self._shape_sets:
             start = self.module.lowering_start()
             every = [each.array.shape for each in buffers]
-            if len(self._shape_sets) >= _SHAPE_SETS or not plans.optimise.wants_shapes(
-                start.options, start.snapshot, every
-            ):
+            if len(self._shape_sets) >= _SHAPE_SETS or not plans.wants_shapes(start.options, start.snapshot, every):
                 return None
             # Shapes that contradict each other may not verify. The general build then reports that as it runs.
             self._shape_sets[shapes] = _compiles(self._build(dataclasses.replace(variant, shapes=shapes)))

@@ -1,1 +1,64 @@
-"""The targets that code runs on."""
+"""The targets that code runs on, and the choice among them. `device.py` says what a GPU back end provides."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, cast
+
+from ..errors import RunError
+
+if TYPE_CHECKING:
+    from ..compiler.snapshot import Snapshot
+    from ..options import Options
+    from .device import Backend, Device
+
+GPU_TARGETS = ("cuda", "vulkan", "sim", "gpu")
+_REAL = ("cuda", "vulkan")
+"""Best first."""
+_GPU_CODE = (
+    *("gpu.launch", "gpu.module", "gpu.binary", "gpu.alloc", "gpu.mem", "gpu.wait", "gpu.host_"),
+    *("transform.gpu.", "#mlirlab.request"),
+)
+
+
+def named(target: str) -> Backend:
+    return cast("Backend", importlib.import_module(f"{__name__}.{target}"))
+
+
+def availability() -> dict[str, str | None]:
+    """For each target, why it cannot run here, or None if it can."""
+    found = {"cpu": None} | {target: named(target).missing() for target in (*_REAL, "sim")}
+    return found | {"gpu": None if _best() else _no_gpu()}
+
+
+def resolve(options: Options, start: Snapshot) -> str:
+    """The target that `start` is lowered for. Without a real GPU, `gpu` still has the stages of `cuda`."""
+    if options.target is None:
+        return (_best() or "sim") if start.has(*_GPU_CODE) else "cpu"
+    return (_best() or _REAL[0]) if options.target == "gpu" else options.target
+
+
+def announcement(options: Options, start: Snapshot) -> str | None:
+    """The line that tells a user which target was chosen for them, if a GPU target was."""
+    target = resolve(options, start)
+    if options.target is not None or target == "cpu":
+        return None
+    return f"Target: {target}" + (" (no GPU was found, so kernels run in the simulator)" if target == "sim" else "")
+
+
+def device_of(target: str) -> Device:
+    """The device of a GPU target, or an error that says what is missing."""
+    chosen = _best() if target == "gpu" else target
+    reason = named(chosen).missing() if chosen else _no_gpu()
+    if reason or not chosen:
+        raise RunError(f"The target {target!r} cannot run here: {reason}. The target 'sim' runs GPU code on the CPU")
+    return named(chosen).device()
+
+
+def _best() -> str | None:
+    return next((target for target in _REAL if not named(target).missing() and named(target).is_real()), None)
+
+
+def _no_gpu() -> str:
+    reasons = (f"{target}: {named(target).missing() or 'its device is software'}" for target in _REAL)
+    return f"there is no real GPU ({'; '.join(reasons)})"

@@ -22,9 +22,19 @@ _SILENT = ("memrefCopy", "memcpy", "memset", "memmove")
 
 
 class Program:
-    """One linked build. `storage` holds the module's mutable globals by name, and gains any that are new."""
+    """One linked build. `storage` holds the module's mutable globals by name, and gains any that are new.
 
-    def __init__(self, image: Image, options: Options, hazards: Hazards, storage: dict[str, NDArray[Any]]) -> None:
+    `runtime` has the symbols that the target adds to the guard's.
+    """
+
+    def __init__(
+        self,
+        image: Image,
+        options: Options,
+        hazards: Hazards,
+        storage: dict[str, NDArray[Any]],
+        runtime: Mapping[str, int],
+    ) -> None:
         # Code with raw pointers can hand its memory to a library or keep it in a global. Then only malloc will do.
         outside = [
             each for each in image.externals if not (each.numeric or each.name.startswith(("mlirlab_", *_SILENT)))
@@ -35,7 +45,9 @@ class Program:
         self._foreign_blocks = hazards.unverifiable is not None
         self._hold_freed = any(each.name == "mlirlab_freed" for each in image.externals)
         imports = dict(libraries.compiler_support(image.code))
-        imports |= {each.name: self._resolve(each, options, hazards) for each in image.externals}
+        imports |= {
+            each.name: runtime.get(each.name) or self._resolve(each, options, hazards) for each in image.externals
+        }
 
         fresh = {each.name: _allocate(each) for each in image.globals if each.name not in storage}
         self.globals = {each.name: (storage | fresh)[each.name] for each in image.globals}

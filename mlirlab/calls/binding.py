@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..backends.device_array import DeviceArray
 from ..compiler.signature import Parameter, Signature
 from ..errors import ArgumentError
 from . import layout, values
@@ -26,6 +27,8 @@ class Variant:
     """Whether a written argument overlaps another in some other way."""
     strided: tuple[int, ...] = ()
     """Overlapping arguments that do not fit their layout. A copy would hide the overlap, so they keep their strides."""
+    unaligned: bool = False
+    """See `Options.unaligned`."""
 
 
 @dataclass
@@ -44,6 +47,8 @@ class Buffer:
         strides = None if copy else layout.strides_of(parameter, given)
         if strides is not None:
             return cls(parameter, given, given, strides)
+        if isinstance(given, DeviceArray) and parameter.strides is None and not parameter.lanes:
+            return cls(parameter, given, given.copy(), layout.row_major(given.shape))
         array = layout.allocate(parameter, layout.outer_shape(parameter, given)).view(given.dtype)
         array[...] = given
         if parameter.strides is not None and _overlaps_itself(array):
@@ -59,12 +64,12 @@ def label(signature: Signature, position: int) -> str:
     return f"Argument {position + 1} ({signature.parameters[position].name!r}) of {signature.name}"
 
 
-def bind(signature: Signature, arguments: Sequence[object]) -> tuple[list[Buffer], Variant]:
+def bind(signature: Signature, arguments: Sequence[object], target: str) -> tuple[list[Buffer], Variant]:
     parameters = list(signature.parameters)
     if len(arguments) != len(parameters):
         count = f"{len(parameters)} argument{'s' * (len(parameters) != 1)}"
         raise ArgumentError(f"{signature} takes {count}, but got {len(arguments)}.")
-    arrays = [values.checked(label(signature, n), parameters[n], value) for n, value in enumerate(arguments)]
+    arrays = [values.checked(label(signature, n), parameters[n], value, target) for n, value in enumerate(arguments)]
 
     # A tensor is a value: it is copied if the code would write to it, directly or through another argument.
     copied = {n for n, each in enumerate(parameters) if each.written and each.kind == "tensor"}
@@ -112,7 +117,7 @@ def overlap_error(signature: Signature, position: int) -> ArgumentError:
 
 def overlap(first: Array, second: Array) -> bool:
     try:
-        return bool(np.shares_memory(first, second, max_work=10_000))  # type: ignore[arg-type]
+        return bool(np.shares_memory(layout.outline(first), layout.outline(second), max_work=10_000))  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True
 

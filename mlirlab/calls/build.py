@@ -7,9 +7,13 @@ import functools
 import json
 from typing import TYPE_CHECKING
 
+from .. import backends
 from ..backends import cpu
+from ..backends.device import Device
+from ..backends.host import program as host
 from ..backends.native import libraries
 from ..compiler import plans, runner
+from ..compiler.requests import Manifest
 from ..compiler.signature import Signature
 from ..compiler.steps import Step
 from ..errors import Error
@@ -27,8 +31,11 @@ def _json(value: object) -> str:
 
 
 class Build:
+    gpu: host.Program
+    """On a GPU target, once there is a `program`."""
+
     def __init__(self, owner: Module, signature: Signature, variant: Variant) -> None:
-        self.variant = variant
+        self.variant, self.target = variant, owner.target
         self._owner, self._signature = owner, signature
         start = self.start = owner.lowering_start()
         self.callbacks = [
@@ -41,7 +48,9 @@ class Build:
         facts = " ".join(f"{name}={_json(value)}" for name, value in assumed.items() if value)
         linking = ["distinct=false"] * variant.overlapping
         linking += [f"python={_json([each.name for each, _ in self.callbacks])}"] * bool(self.callbacks)
-        options = dataclasses.replace(start.options, plain=start.options.plain or variant.overlapping)
+        options = dataclasses.replace(
+            start.options, plain=start.options.plain or variant.overlapping, unaligned=variant.unaligned
+        )
         steps = plans.for_call(
             options,
             start.snapshot,
@@ -67,16 +76,30 @@ class Build:
     @functools.cached_property
     def program(self) -> cpu.Program:
         options = self.module.options
+        device = None if self.target == "cpu" else backends.device_of(options.target or self.target)
         # In the order of the stages, so that the worker still has each one's module.
         hazards = runner.ask("compiler.ir.objects:hazards", self.module.stages.reach("select-function").snapshot)
         abi = self.abi
         outcome = self.module.stages.reach("optimize-llvm-ir").outcome
         try:
             image = runner.ask("compiler.ir.objects:image", outcome, options.opt, options.cpu or "", doing="LLVM")
-            program = cpu.Program(image, options, hazards, self._owner.storage)
+            program = cpu.Program(image, options, hazards, self._owner.storage, host.symbols() if device else {})
+            if device:
+                self.gpu = self._load(device)
+                program.prints |= self.gpu.kernels is not None and self.gpu.kernels.prints
         except Error as error:
             raise error.quoting(self.module.source) from None
         shapes = ", ".join("x".join(map(str, shape)) for shape in self.variant.shapes if shape)
         sharing = " (arguments overlap)" * bool(self.variant.same or self.variant.overlapping)
         self._owner.builds[f"{abi.name}({shapes}){sharing}"] = self.module
         return program
+
+    def _load(self, device: Device) -> host.Program:
+        """A module that carries on from a late stage has its kernels and requests in the stages before its input."""
+        stages = {stage.name: stage for stage in reversed([*self.module.stages.reach("link-runtime").history()])}
+        converted, erased = stages.get("convert-gpu-to-calls"), stages.get("erase-kernels")
+        manifest = runner.ask("compiler.passes.gpu._requests:manifest", converted.snapshot) if converted else Manifest()
+        launches = any(request.kind == "launch" for request in manifest.requests.values())
+        lowered = erased.previous if erased and launches else None
+        kernels = device.load(lowered.outcome, self.module.options) if lowered else None
+        return host.Program(device, kernels, manifest, self.abi)

@@ -72,7 +72,7 @@ class Call:
 
     def _check_output(self, position: int, value: object) -> Array:
         wanted = dataclasses.replace(self.signature.results[position], kind="memref", written=True)
-        return values.checked(self._label(position), wanted, value)
+        return values.checked(self._label(position), wanted, value, self.build.target)
 
     def _check_shape(self, position: int, shape: tuple[int, ...], target: Array) -> None:
         if target.shape != shape:
@@ -89,14 +89,21 @@ class Call:
         ]
         if target is not None:
             self._check_shape(position, (*shape, *result.lanes), target)
-            others = [each.given for each in self.arguments] + [each for each in targets[:position] if each is not None]
-            if layout.strides_of(result, target) is not None and not any(
-                binding.overlap(target, each) for each in others
+            if self._takes_result(position, target) and not any(
+                each is not None and binding.overlap(target, each) for each in targets[:position]
             ):
                 return Buffer.of(result, target)
+        return Buffer.of(result, self._allocate(position, shape, target))
+
+    def _takes_result(self, position: int, target: Array) -> bool:
+        fits = layout.strides_of(self.build.abi.results[position], target) is not None
+        return fits and not any(binding.overlap(target, each.given) for each in self.arguments)
+
+    def _allocate(self, position: int, shape: Sequence[int], target: Array | None) -> Array:
+        result = self.build.abi.results[position]
         if (size := math.prod(shape) * layout.element(result).size) > limits.CALL_MEMORY_BYTES:
             raise RunError(f"Cannot allocate {size} bytes: the memory limit is {limits.CALL_MEMORY_BYTES}", result.line)
-        return Buffer.of(result, layout.allocate(result, shape))
+        return layout.allocate(result, shape)
 
     def _run_isolated(self, buffers: list[Buffer | None]) -> list[Array]:
         def work(serve: isolation.Serve) -> list[Array]:
@@ -107,25 +114,33 @@ class Call:
         return isolation.run(work, [*written, *self.build.program.globals.values()], self._serve)
 
     def _run_here(self, buffers: list[Buffer | None], serve: isolation.Serve) -> list[Array]:
-        program, abi = self.build.program, self.build.abi
-        fields: list[int] = []
-        unranked: list[Any] = []
-        for buffer in [*self.arguments, *filter(None, buffers)]:
-            fields += _fields(buffer, unranked)
-        returned = [result for result in abi.results if result.sizes is None]
-        frame = (ctypes.c_int64 * (len(fields) + sum(map(results.slots, returned))))(*fields)
-        record, native = guard.Record(), guard.get()
+        frame, record = self._frame([*self.arguments, *filter(None, buffers)]), guard.Record()
         try:
-            callback = functools.partial(self._answer, serve) if self.build.callbacks else None
-            native.run(record, program.settings(), program.entry, ctypes.addressof(frame), callback)
-            collector = results.Collector(program, ctypes.addressof(record), self.arguments)
-            at, arrays = ctypes.addressof(frame) + 8 * len(fields), []
-            for result, declared, made in zip(abi.results, self.signature.results, buffers, strict=True):
-                arrays.append(made.array if made else collector.read(result, at, declared.kind == "tensor"))
-                at += 0 if made else 8 * results.slots(result)
-            return arrays
+            self._enter(record, frame, serve)
+            collector = results.Collector(self.build.program, ctypes.addressof(record), self.arguments)
+            return self._collect(collector, frame, buffers)
         finally:
-            native.release(ctypes.addressof(record))
+            guard.get().release(ctypes.addressof(record))
+
+    def _frame(self, buffers: list[Buffer]) -> Any:
+        """The fields of the buffers, then room for those of the memrefs that are returned."""
+        unranked: list[Any] = []
+        fields = [field for buffer in buffers for field in _fields(buffer, unranked)]
+        returned = sum(results.slots(result) for result in self.build.abi.results if result.sizes is None)
+        frame = (ctypes.c_int64 * (len(fields) + returned))(*fields)
+        frame.unranked, frame.returned = unranked, ctypes.addressof(frame) + 8 * len(fields)  # type: ignore[attr-defined]
+        return frame
+
+    def _enter(self, record: guard.Record, frame: Any, serve: isolation.Serve) -> None:
+        program, callback = self.build.program, functools.partial(self._answer, serve) if self.build.callbacks else None
+        guard.get().run(record, program.settings(), program.entry, ctypes.addressof(frame), callback)
+
+    def _collect(self, collector: results.Collector, frame: Any, buffers: list[Buffer | None]) -> list[Array]:
+        at, arrays = frame.returned, []
+        for result, declared, made in zip(self.build.abi.results, self.signature.results, buffers, strict=True):
+            arrays.append(made.array if made else collector.read(result, at, declared.kind == "tensor"))
+            at += 0 if made else 8 * results.slots(result)
+        return arrays
 
     def _answer(self, serve: isolation.Serve, record: int, number: int, cells: int) -> None:
         signature = self.build.callbacks[number][0]
@@ -137,8 +152,7 @@ class Call:
         with printing.paused() if self.build.program.prints else contextlib.nullcontext():
             return self.build.callbacks[number][1](*arguments)
 
-    @staticmethod
-    def _deliver(result: Parameter, array: Array, target: Array | None, given: Any) -> Any:
+    def _deliver(self, result: Parameter, array: Array, target: Array | None, given: Any) -> Any:
         if array.flags.writeable:
             values.normalize(result, array)
         if target is None:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..backends.device_array import DeviceArray
 from ..compiler.signature import Parameter
 
 Array = NDArray[Any]
@@ -26,9 +27,14 @@ def dtype_named(name: str) -> np.dtype[Any]:
     return np.dtype(name)
 
 
+def outline(array: Array | DeviceArray) -> Array:
+    """What numpy can compute addresses on. A device array stands in for an `Array` wherever a call binds one."""
+    return array.outline if isinstance(array, DeviceArray) else array
+
+
 def address(array: Array) -> int:
     """Where the first element is. This is the first field of an array object, and `array.ctypes` is slow."""
-    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
+    return ctypes.c_size_t.from_address(id(outline(array)) + object.__basicsize__).value
 
 
 def row_major(shape: Sequence[int]) -> list[int]:

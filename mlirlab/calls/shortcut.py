@@ -61,6 +61,8 @@ def covers(call: Call, arguments: Sequence[object], out: object) -> bool:
     program, results = call.build.program, call.build.abi.results
     if program.prints or program.isolated or call.build.callbacks or call.build.variant.overlapping:
         return False
+    if call.build.target != "cpu":
+        return False
     if call.package is not one_or_tuple or len(arguments) != len(call.arguments):
         return False
     if out is not None and (len(results) != 1 or type(out) is not np.ndarray or not out.flags.c_contiguous):

@@ -5,10 +5,12 @@ from __future__ import annotations
 import ctypes
 import numbers
 import sys
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from ..backends import device_array
+from ..backends.device_array import DeviceArray
 from ..compiler.signature import Parameter
 from ..errors import ArgumentError
 from . import layout
@@ -21,7 +23,7 @@ capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_
 
 
 def describe(value: object) -> str:
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray | DeviceArray):
         return f"an array of {value.dtype} with shape {value.shape}"
     return f"{type(value).__name__} {value!r}" if isinstance(value, numbers.Number) else type(value).__name__
 
@@ -31,9 +33,11 @@ def mismatch(label: str, parameter: Parameter, value: object, advice: str = "") 
 
 
 def as_array(value: Any) -> Array | None:
-    """A numpy view of anything that has DLPack or the buffer protocol."""
+    """A numpy view of anything that has DLPack or the buffer protocol; a device array if it is on a GPU."""
     if isinstance(value, np.ndarray | np.generic):
         return np.asarray(value)
+    if device_array.is_on_gpu(value):
+        return cast(Array, device_array.adopt(value))
     if hasattr(value, "__dlpack__"):
         exporter = _Exporter(value)
         array = np.from_dlpack(exporter)
@@ -64,7 +68,7 @@ class _Exporter:
         return capsule
 
 
-def checked(label: str, parameter: Parameter, value: object) -> Array:
+def checked(label: str, parameter: Parameter, value: object, target: str = "cpu") -> Array:
     """`value` as an array of the parameter's dtype and shape. Its layout may be any."""
     if parameter.kind == "unsupported":
         raise ArgumentError(f"{label} is {parameter.type}, which has no counterpart in Python.")
@@ -76,6 +80,12 @@ def checked(label: str, parameter: Parameter, value: object) -> Array:
         raise mismatch(label, parameter, value, str(error).rstrip(".")) from None
     if array is None:
         raise mismatch(label, parameter, value, "" if parameter.kind == "scalar" else "pass a numpy array")
+    if isinstance(array, DeviceArray):
+        if array.target != target or parameter.kind == "pointer":
+            runs = "the host" if parameter.kind == "pointer" else target
+            advice = f"it is on {array.target}, and is needed on {runs} (choose that target, or copy it to the host)"
+            raise mismatch(label, parameter, array, advice)
+        array = array.numpy() if parameter.kind == "scalar" else array
     if parameter.kind == "pointer":
         if array.dtype.hasobject or not array.flags.c_contiguous:
             raise mismatch(label, parameter, array, "it must be contiguous, and hold numbers")

@@ -29,7 +29,7 @@ def read(source: Source) -> Outcome:
 def run(step: Step, before: Outcome) -> Outcome | None:
     """The outcome of `step`, or None if it earns no stage."""
     snapshot = before.snapshot
-    if (step.when and not snapshot.has(*step.when)) or snapshot.has(*step.unless):
+    if any(wanted and not snapshot.has(*wanted) for wanted in (step.needs, step.when)) or snapshot.has(*step.unless):
         return None
     # A user's Python pass may depend on anything, so it always runs.
     key = (snapshot.digest, before.listing, step.text, step.anchor)

@@ -24,6 +24,8 @@ class Step:
     """The ops to nest the pass under. An upstream pass that needs nesting gets it without this."""
     function: bytes | None = None
     """A pickled Python callable, to run on the module in place of a named pass."""
+    needs: tuple[str, ...] = ()
+    """Like `when`; with both, each must hold."""
 
     @property
     def name(self) -> str:

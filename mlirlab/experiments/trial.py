@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from ..backends import device_array
 from ..calls import layout, values
 from ..module import Module
 from ..stages import Stage
@@ -41,8 +42,7 @@ def stand_ins(arguments: Sequence[Any]) -> list[Any]:
 
 
 def _host_array(value: Any) -> layout.Array | None:
-    on_device = hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] != 1
-    array = None if on_device or isinstance(value, np.generic) else values.as_array(value)
+    array = None if device_array.is_on_gpu(value) or isinstance(value, np.generic) else values.as_array(value)
     return None if array is None or array.dtype.hasobject else array
 
 

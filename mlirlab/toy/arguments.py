@@ -22,7 +22,7 @@ def to_arrays(parameters: Sequence[Layout], arguments: Sequence[Any], function: 
     # As in numpy, a Python number takes the type of the arrays beside it.
     types = {array.dtype.type for array, (_, value) in zip(arrays, given, strict=True) if type(value) not in _NUMBERS}
     dtype = np.float32 if types == {np.float32} else np.float64
-    return [array.astype(dtype, copy=False) for array in arrays]
+    return [array if array.dtype == dtype else array.astype(dtype) for array in arrays]
 
 
 def flatten(layout: Layout, value: Any, function: str) -> list[Any]:

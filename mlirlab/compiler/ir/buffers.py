@@ -18,15 +18,21 @@ VIEWS = (
     *("memref.expand_shape", "memref.collapse_shape", "memref.transpose", "memref.memory_space_cast"),
     *("memref.assume_alignment", "memref.extract_strided_metadata", "vector.type_cast"),
 )
-_INERT = ("memref.dim", "memref.rank", "memref.prefetch", "memref.dealloc", "func.return", "gpu.host_register")
+_INERT = (
+    *("memref.dim", "memref.rank", "memref.prefetch", "memref.dealloc", "func.return"),
+    *("gpu.host_register", "gpu.host_unregister"),
+)
 _READERS = (
     *("memref.load", "affine.load", "affine.vector_load", "vector.load", "vector.maskedload", "vector.gather"),
     *("vector.expandload", "vector.transfer_read", "bufferization.clone", "toy.print"),
+    *("gpu.subgroup_mma_load_matrix", "nvgpu.ldmatrix"),
 )
 _WRITERS = (
     *("memref.store", "affine.store", "affine.vector_store", "vector.store", "vector.maskedstore"),
     *("vector.scatter", "vector.compressstore", "vector.transfer_write"),
+    *("gpu.memset", "gpu.subgroup_mma_store_matrix", "nvgpu.warpgroup.mma.store"),
 )
+_TENSOR_MAP_READERS = ("nvgpu.tma.async.load", "nvgpu.tma.prefetch.descriptor")
 _READ_ONLY_EXTERNALS = ("printMemref", "verifyMemRef")
 
 
@@ -131,6 +137,11 @@ def use_of(op: ir.Operation, position: int) -> tuple[Access, list[ir.Value]]:
         return Access.BOTH if stored_away else Access.WRITE, []
     if name == "memref.copy":
         return Access.WRITE if position else Access.READ, []
+    if name == "nvgpu.device_async_copy":
+        return Access.READ if position else Access.WRITE, []
+    if name == "nvgpu.tma.create.descriptor":
+        loaded = all(user.name in _TENSOR_MAP_READERS for user in walk.users(op.result))
+        return Access.READ if loaded else Access.BOTH, []
     if name == "gpu.memcpy":
         return Access.READ if position == len(op.operands) - 1 else Access.WRITE, []
     if name == "bufferization.to_tensor":

@@ -67,8 +67,8 @@ def _llvm_type(text: str) -> ir.Type:
 def _signature(name: str, function: ir.Operation, lines: list[str]) -> Signature:
     executable = ABI in function.attributes and function.name == "func.func"
     declared = function.attributes[ABI].value if executable else function_type(function)
-    parameters = [dataclasses.replace(_parameter(each), name=f"arg{n}") for n, each in enumerate(declared.inputs)]
-    results = [_parameter(each) for each in declared.results]
+    parameters = [dataclasses.replace(parameter(each), name=f"arg{n}") for n, each in enumerate(declared.inputs)]
+    results = [parameter(each) for each in declared.results]
     if walk.has_body(function):
         for position, value in enumerate(walk.body(function).arguments):
             if position < len(parameters):
@@ -76,7 +76,7 @@ def _signature(name: str, function: ir.Operation, lines: list[str]) -> Signature
             else:
                 slot, *pairs = ir.DictAttr(function.attributes["arg_attrs"][position])[RESULT]
                 sizes: list[Size] = [b if a < 0 else (a, b) for a, b in zip(pairs[::2], pairs[1::2], strict=True)]
-                results[slot] = dataclasses.replace(_as_used(_parameter(value.type), value, []), sizes=tuple(sizes))
+                results[slot] = dataclasses.replace(_as_used(parameter(value.type), value, []), sizes=tuple(sizes))
     private = function.name == "llvm.func" and "external" not in str(function.attributes["linkage"])
     return Signature(
         name,
@@ -90,18 +90,18 @@ def _signature(name: str, function: ir.Operation, lines: list[str]) -> Signature
     )
 
 
-def _as_used(parameter: Parameter, value: ir.Value, lines: list[str]) -> Parameter:
+def _as_used(declared: Parameter, value: ir.Value, lines: list[str]) -> Parameter:
     _, line, column = note_at(value.location, "")
     spelled = _VALUE_NAME.match(lines[line - 1], column - 1) if line and column and line <= len(lines) else None
-    name = spelled[1] if spelled else value.location.name_str if value.location.is_a_name() else parameter.name
+    name = spelled[1] if spelled else value.location.name_str if value.location.is_a_name() else declared.name
     assumed = [op.attributes["alignment"].value for op in walk.users(value) if op.name == "memref.assume_alignment"]
-    written = parameter.kind == "memref" and buffers.Access.WRITE in buffers.access(value)
+    written = declared.kind == "memref" and buffers.Access.WRITE in buffers.access(value)
     return dataclasses.replace(
-        parameter, name=name, line=line, alignment=max(assumed, default=1), written=written or parameter.written
+        declared, name=name, line=line, alignment=max(assumed, default=1), written=written or declared.written
     )
 
 
-def _parameter(whole: ir.Type) -> Parameter:
+def parameter(whole: ir.Type) -> Parameter:
     text = str(whole)
     if text == "!llvm.ptr":
         return Parameter("pointer", text, shape=None, written=True)

@@ -3,24 +3,38 @@
 A plan can start from IR at any degree of lowering, which is how a module carries on from a stage.
 """
 
+import dataclasses
 from collections.abc import Sequence
 
+from ... import backends
 from ...options import Options
 from ..snapshot import Snapshot
 from ..steps import Step
-from . import affine, checks, lowering, native, optimise, toy
+from . import affine, checks, gpu, lowering, mapping, native, optimise, toy
 
 
 def automatic(options: Options, start: Snapshot) -> list[Step]:
     """The steps from `start` to assembly, for the program as written."""
-    return [] if toy.is_generic(start) else _plan(options, start)
+    return [] if toy.is_generic(start) else _plan(_resolved(options, start), start)
 
 
 def for_call(options: Options, start: Snapshot, entry: Sequence[Step], linking: Step) -> list[Step]:
     """The same with what a call adds. `entry` picks and specialises the function."""
-    whole = lowering.whole_module()
-    steps = _plan(options, start, checks.steps(options), [Step("make-executable-abi", "abi")], [linking])
+    options, whole = _resolved(options, start), lowering.whole_module()
+    checking = checks.steps(options) if options.target == "cpu" else gpu.checks(options)
+    steps = _plan(options, start, checking, [Step("make-executable-abi", "abi")], [linking])
     return [*whole, *entry, *steps[len(whole) :]]
+
+
+def wants_shapes(options: Options, start: Snapshot, shapes: Sequence[tuple[int, ...]]) -> bool:
+    """Whether a call with arguments of these shapes gains from a build for exactly them."""
+    options = _resolved(options, start)
+    decide = optimise.wants_shapes if options.target == "cpu" else getattr(mapping, "wants_shapes", None)
+    return bool(decide and decide(options, start, shapes))
+
+
+def _resolved(options: Options, start: Snapshot) -> Options:
+    return dataclasses.replace(options, target=backends.resolve(options, start))
 
 
 def _plan(
@@ -36,11 +50,10 @@ def _plan(
         *lowering.expand(),
         *toy.steps(options),
         *affine.steps(options, start),
-        *optimise.on_tensors(options),
         *lowering.bufferize(),
         *abi,
         *lowering.deallocate(),
-        *optimise.on_buffers(options),
+        *(optimise.on_buffers(options) if options.target == "cpu" else gpu.steps(options, start)),
         *toy.printing(),
         *lowering.to_loops(options),
         *lowering.to_llvm(options),

@@ -22,6 +22,11 @@ def slot(base: ir.Value, position: int) -> ir.Value:
     return llvm.GEPOp(pointer(), base, [], [position], ir.IntegerType.get_signless(64), None).result
 
 
+def cells(count: int, kind: ir.Type) -> ir.Value:
+    """Room on the stack."""
+    return llvm.alloca(pointer(), integer(count), kind)
+
+
 def function(name: str, inputs: Sequence[ir.Type], results: Sequence[ir.Type] = ()) -> ir.Operation:
     declared = ir.Type.parse(f"!llvm.func<{results[0] if results else 'void'} ({', '.join(map(str, inputs))})>")
     return llvm.LLVMFuncOp(name, ir.TypeAttr.get(declared)).operation

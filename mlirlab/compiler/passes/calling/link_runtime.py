@@ -1,10 +1,13 @@
 """Route failures, allocations and outside calls through the runtime, and add the entry point that it calls."""
 
+import contextlib
 import json
+from collections.abc import Iterator
 
 from mlir import ir
 from mlir.dialects import llvm
 
+from ... import requests
 from ...ir import build, signatures, walk
 from ...ir.diagnostics import note_at
 from . import _entry, _globals, _llvm
@@ -19,6 +22,8 @@ def run(module: ir.Operation, *, distinct: bool = True, python: str = "[]") -> N
     for number, name in enumerate(json.loads(python)):
         if name in runtime.symbols:
             _define_callback(runtime, name, number)
+    for name in [name for name in runtime.symbols if name.startswith(requests.PREFIX)]:
+        _define_request(runtime, name)
     for call in walk.named(module, "llvm.call"):
         _route(runtime, call)
     _annotate(runtime)
@@ -99,21 +104,42 @@ def _define_entry(module: ir.Operation, entry: ir.Operation, distinct: bool) -> 
             llvm.ReturnOp()
 
 
-def _define_callback(runtime: _llvm.Runtime, name: str, number: int) -> None:
-    """Give a declared function a body that hands Python the address of each argument, and of the result."""
+@contextlib.contextmanager
+def _defining(runtime: _llvm.Runtime, name: str) -> Iterator[tuple[list[ir.Value], ir.Value | None]]:
+    """Build the body of a declared function, given its arguments and the cell that it returns the contents of."""
     declaration = runtime.symbols[name]
     declared = signatures.function_type(declaration)
     with build.before(declaration):
         runtime.symbols[name] = _llvm.function(name, declared.inputs, declared.results)
         block = runtime.symbols[name].regions[0].blocks.append(*declared.inputs)
         with ir.InsertionPoint(block):
-            types = [*declared.inputs, *declared.results]
-            table = llvm.alloca(_llvm.pointer(), _llvm.integer(len(types)), _llvm.pointer())
-            cells = [llvm.alloca(_llvm.pointer(), _llvm.integer(1), each) for each in types]
-            for position, cell in enumerate(cells):
-                llvm.store(cell, _llvm.slot(table, position))
-            for argument, cell in zip(block.arguments, cells, strict=False):
-                llvm.store(argument, cell)
-            runtime.call("mlirlab_callback", [_llvm.integer(number), table])
-            llvm.ReturnOp(arg=llvm.load(types[-1], cells[-1]) if declared.results else None)
+            cell = _llvm.cells(1, declared.results[0]) if declared.results else None
+            yield list(block.arguments), cell
+            llvm.ReturnOp(arg=None if cell is None else llvm.load(declared.results[0], cell))
     declaration.erase()
+
+
+def _define_callback(runtime: _llvm.Runtime, name: str, number: int) -> None:
+    """Hand Python the address of each argument, and of the result."""
+    with _defining(runtime, name) as (arguments, result):
+        cells = [_llvm.cells(1, each.type) for each in arguments]
+        for argument, cell in zip(arguments, cells, strict=True):
+            llvm.store(argument, cell)
+        runtime.call("mlirlab_callback", [_llvm.integer(number), _in_slots(cells, result)])
+
+
+def _define_request(runtime: _llvm.Runtime, name: str) -> None:
+    """Hand the GPU runtime the arguments, and the address of the result."""
+    with _defining(runtime, name) as (arguments, result):
+        runtime.call("mlirlab_request", [_llvm.integer(requests.number(name)), _in_slots(arguments, result)])
+
+
+def _in_slots(values: list[ir.Value], last: ir.Value | None) -> ir.Value:
+    values, zero = values if last is None else [*values, last], _llvm.integer(0)
+    slots = _llvm.cells(len(values), zero.type)
+    for position, value in enumerate(values):
+        slot = _llvm.slot(slots, position)
+        if value.type not in (zero.type, slots.type):
+            llvm.store(zero, slot)
+        llvm.store(value, slot)
+    return slots

@@ -1,0 +1,56 @@
+"""NVIDIA's GPUs: kernels become PTX, which the driver compiles and runs. No toolkit is needed."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from typing import TYPE_CHECKING
+
+from ...compiler.plans import ptx
+from ...errors import RunError
+from . import driver
+
+if TYPE_CHECKING:
+    from ...compiler.steps import Step
+    from ...options import Options
+    from .gpu import Gpu
+
+_CHIPS = (50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90)
+"""The driver compiles PTX for one chip for any later one. Only Hopper's own instructions need `sm_90a`."""
+_lock = threading.Lock()
+
+
+def steps(options: Options) -> list[Step]:
+    return ptx.steps(options, chip())
+
+
+@functools.cache
+def chip() -> str:
+    """The chip to compile for. Without a GPU, that for which most can be compiled."""
+    capability = 90 if missing() else driver.get().capability
+    return "sm_90a" if capability == 90 else f"sm_{max((each for each in _CHIPS if each <= capability), default=50)}"
+
+
+@functools.cache
+def missing() -> str | None:
+    try:
+        driver.get()
+    except RunError as error:
+        return error.message
+    return None
+
+
+def is_real() -> bool:
+    return True
+
+
+def device() -> Gpu:
+    with _lock:
+        return _open()
+
+
+@functools.cache
+def _open() -> Gpu:
+    from .gpu import Gpu
+
+    return Gpu(driver.get())

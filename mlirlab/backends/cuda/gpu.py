@@ -1,0 +1,93 @@
+"""The GPU. All work goes to the default stream of the primary context, which CuPy and torch also start with."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import threading
+import time
+from typing import TYPE_CHECKING
+
+from ..device import Device, Kernels, TensorMap
+from . import tensor_maps
+from .driver import Driver, DriverError
+from .kernels import CudaKernels
+from .staging import Staging
+
+if TYPE_CHECKING:
+    from ...compiler.snapshot import Outcome
+    from ...options import Options
+
+_SPIN_SECONDS = 0.02
+_MAPPED, _NO_TIMING = 2, 2
+
+
+class Gpu(Device):
+    target = "cuda"
+
+    def __init__(self, driver: Driver) -> None:
+        name = ctypes.create_string_buffer(256)
+        driver.cuDeviceGetName(name, len(name), driver.ordinal)
+        self.name = name.value.decode()
+        self.context = driver.fetch(driver.cuDevicePrimaryCtxRetain, driver.ordinal)
+        self._driver = driver
+        self._staging = Staging(self)
+        self._ordering = threading.Lock()
+        self._event = self.event()
+
+    def enter(self) -> Driver:
+        """The driver, with our context made the thread's own: another library may have changed that."""
+        self._driver.cuCtxSetCurrent(self.context)
+        return self._driver
+
+    def pinned(self, size: int) -> int:
+        """Host memory that the GPU can reach at the same address. It lasts as long as the process."""
+        return Driver.fetch(self.enter().cuMemHostAlloc, size, _MAPPED)
+
+    def event(self) -> int:
+        return Driver.fetch(self.enter().cuEventCreate, _NO_TIMING)
+
+    def order(self, first: int, then: int) -> None:
+        """Have the stream `then` wait for what the stream `first` has been given."""
+        with self._ordering:
+            self.enter().cuEventRecord(self._event, first)
+            self._driver.cuStreamWaitEvent(then, self._event, 0)
+
+    def allocate(self, size: int) -> int:
+        if size >= 2**62:
+            raise MemoryError
+        return Driver.fetch(self.enter().cuMemAlloc_v2, size)
+
+    def free(self, address: int) -> None:
+        with contextlib.suppress(DriverError):  # A context that is lost has taken its memory along.
+            self.enter().cuMemFree_v2(address)
+
+    def upload(self, address: int, host: int, size: int) -> None:
+        self._staging.upload(address, host, size)
+
+    def download(self, host: int, address: int, size: int) -> None:
+        self._staging.download(host, address, size)
+
+    def copy(self, address: int, source: int, size: int) -> None:
+        self.enter().cuMemcpyDtoDAsync_v2(address, source, size, 0)
+
+    def fill(self, address: int, pattern: bytes, count: int) -> None:
+        if len(set(pattern)) == 1:
+            pattern, count = pattern[:1], count * len(pattern)
+        if len(pattern) > 4:
+            return super().fill(address, pattern, count)
+        getattr(self.enter(), f"cuMemsetD{8 * len(pattern)}Async")(address, int.from_bytes(pattern, "little"), count, 0)
+        return None
+
+    def encode(self, described: TensorMap, address: int) -> bytes:
+        return tensor_maps.encode(self.enter(), described, address)
+
+    def load(self, lowered: Outcome, options: Options) -> Kernels:
+        return CudaKernels(self, lowered)
+
+    def synchronize(self) -> None:
+        """This polls, since the driver's own wait cannot be interrupted."""
+        query, start = self.enter().cuStreamQuery, time.perf_counter()
+        while query(0):
+            if time.perf_counter() - start > _SPIN_SECONDS:
+                time.sleep(0.0005)

@@ -1,0 +1,180 @@
+"""Loads PTX, and launches its kernels."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import math
+import threading
+import weakref
+from collections.abc import Mapping, Sequence
+from ctypes import byref, c_int, c_int64, c_size_t, c_uint
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...compiler import runner
+from ...compiler.plans.ptx import Facts
+from ...errors import CompileError, RunError
+from ..device import Kernels, Launch
+from ..native import guard, linker
+from .driver import Driver, DriverError
+
+if TYPE_CHECKING:
+    from ...compiler.snapshot import Outcome
+    from .gpu import Gpu
+
+_ERROR_LOG, _ERROR_LOG_SIZE = 5, 6
+_MAX_THREADS, _STATIC_SHARED, _MAX_DYNAMIC_SHARED = 0, 1, 8
+_SHARED_LIMIT, _CLUSTER_DIMENSION = 97, 4
+_LIMITS = {"grid": (2**31 - 1, 65535, 65535), "block": (1024, 1024, 64)}
+
+
+class _Failure(ctypes.Structure):
+    """What a kernel records: see passes/gpu/failure.mlir."""
+
+    _fields_ = [("number", c_int64), ("details", c_int64 * 3)]
+
+
+class _Direct(ctypes.Structure):
+    """See launch.ll."""
+
+    _fields_ = [
+        *((name, c_size_t) for name in ("launcher", "context", "function", "slots", "pointer_count")),
+        ("pointers", ctypes.POINTER(c_int64)),
+    ]
+
+
+class _Cluster(ctypes.Structure):
+    _fields_ = [("id", c_int64), ("sizes", c_uint * 16)]
+
+
+class _Config(ctypes.Structure):
+    _fields_ = [("sizes", c_uint * 7), ("stream", c_size_t), ("cluster", ctypes.POINTER(_Cluster)), ("count", c_uint)]
+
+
+class CudaKernels(Kernels):
+    def __init__(self, gpu: Gpu, lowered: Outcome) -> None:
+        assert lowered.listing
+        self._gpu = gpu
+        self._facts: Facts = runner.ask("compiler.passes.gpu.record_kernel_failures:facts", lowered.snapshot)
+        self.prints = "vprintf" in lowered.listing.text
+        self._module = _load(gpu.enter(), lowered.listing.text)
+        weakref.finalize(self, _unload, gpu, self._module).atexit = False
+        self._functions: dict[str, int] = {}
+        self._channel = _channel(gpu) if self._facts.failures and "mlirlab_failure" in lowered.listing.text else None
+        if self._channel:
+            variable = Driver.fetch(gpu.enter().cuModuleGetGlobal_v2, None, self._module, b"mlirlab_failure")
+            gpu.upload(variable, ctypes.addressof(self._channel.addresses), ctypes.sizeof(self._channel.addresses))
+
+    def _function(self, name: str) -> int:
+        if name not in self._functions:
+            driver = self._gpu.enter()
+            function = driver.fetch(driver.cuModuleGetFunction, self._module, self._facts.names[name].encode())
+            driver.cuFuncSetAttribute(function, _MAX_DYNAMIC_SHARED, self._shared_room(function))
+            self._functions[name] = function
+        return self._functions[name]
+
+    def _shared_room(self, function: int) -> int:
+        driver = self._gpu.enter()
+        used = driver.fetch(driver.cuFuncGetAttribute, _STATIC_SHARED, function, kind=c_int)
+        return driver.attribute(_SHARED_LIMIT) - used
+
+    def direct(self, kernel: str, pointers: Sequence[int], slots: int) -> ctypes.Structure | None:
+        if self.prints or kernel in self._facts.fallible:
+            return None
+        launcher = _launcher(self._gpu.enter())["launch"]
+        positions = (c_int64 * len(pointers))(*pointers)
+        return _Direct(launcher, self._gpu.context, self._function(kernel), slots, len(pointers), positions)
+
+    def launch(self, launch: Launch) -> None:
+        if self._channel and launch.kernel in self._facts.fallible:
+            with self._channel.lock:
+                self._channel.clear()
+                self._start(launch)
+                self._channel.check(self._facts)
+        else:
+            self._start(launch)
+            if self.prints:
+                self._gpu.synchronize()
+        if self.prints:
+            self._gpu.enter().cuStreamSynchronize(0)  # Only this kind of wait makes the driver print.
+
+    def _start(self, launch: Launch) -> None:
+        function, driver, count = self._function(launch.kernel), self._gpu.enter(), len(launch.slots)
+        values = (c_int64 * count)(*launch.slots)
+        start = ctypes.addressof(values)
+        table = (c_size_t * count)(*range(start, start + 8 * count, 8))
+        sizes = (*launch.grid, *launch.block, launch.shared_bytes)
+        try:
+            if max(sizes) >= 2**31:
+                raise DriverError("A size of this launch is too large")
+            if launch.cluster:
+                cluster = _Cluster(_CLUSTER_DIMENSION, tuple(launch.cluster))
+                driver.cuLaunchKernelEx(byref(_Config(sizes, 0, ctypes.pointer(cluster), 1)), function, table, None)
+            else:
+                driver.cuLaunchKernel(function, *sizes, 0, table, None)
+        except DriverError as error:
+            raise RunError(self._excess(launch, function) or error.message) from None
+
+    def _excess(self, launch: Launch, function: int) -> str | None:
+        """The limit of the GPU that a launch passes."""
+        for what, sizes in (("grid", launch.grid), ("block", launch.block)):
+            if any(size > limit for size, limit in zip(sizes, _LIMITS[what], strict=True)):
+                return f"The {what} is {tuple(sizes)}, and the GPU allows at most {_LIMITS[what]}"
+        threads = Driver.fetch(self._gpu.enter().cuFuncGetAttribute, _MAX_THREADS, function, kind=c_int)
+        if math.prod(launch.block) > threads:
+            return f"The block has {math.prod(launch.block)} threads, and the GPU allows this kernel at most {threads}"
+        if launch.shared_bytes > (room := self._shared_room(function)):
+            return f"The launch asks for {launch.shared_bytes} bytes of workgroup memory, and the GPU has {room} left"
+        return None
+
+
+class _Channel:
+    """How a kernel reports a failure: the first thread to take the flag on the device writes a record on the host."""
+
+    def __init__(self, gpu: Gpu) -> None:
+        self.lock = threading.RLock()
+        self._gpu, self._used = gpu, True
+        self._record = _Failure.from_address(gpu.pinned(ctypes.sizeof(_Failure)))
+        self.addresses = (c_size_t * 2)(gpu.allocate(256), ctypes.addressof(self._record))
+
+    def clear(self) -> None:
+        if self._used:
+            self._gpu.fill(self.addresses[0], b"\0", 4)
+            self._gpu.synchronize()
+            self._record.number = 0
+        self._used = True
+
+    def check(self, facts: Facts) -> None:
+        self._gpu.synchronize()
+        if self._record.number:
+            message, line, column = facts.failures[self._record.number - 1]
+            raise guard.failure(message.encode(), line or 0, column or 0, list(self._record.details))
+        self._used = False
+
+
+_channel = functools.cache(_Channel)
+
+
+def _load(driver: Driver, ptx: str) -> int:
+    log = ctypes.create_string_buffer(4096)
+    options, values = (c_int * 2)(_ERROR_LOG, _ERROR_LOG_SIZE), (c_size_t * 2)(ctypes.addressof(log), len(log))
+    try:
+        return driver.fetch(driver.cuModuleLoadDataEx, ptx.encode(), 2, options, values)
+    except DriverError as error:
+        if not log.value:
+            raise
+        raise CompileError(f"NVIDIA's driver rejects the PTX: {error.message}\n{log.value.decode().strip()}") from None
+
+
+def _unload(gpu: Gpu, module: int) -> None:
+    with contextlib.suppress(DriverError):  # A context that is lost has taken its modules along.
+        gpu.synchronize()
+        gpu.enter().cuModuleUnload(module)
+
+
+@functools.cache
+def _launcher(driver: Driver) -> Mapping[str, int]:
+    imports = {name: linker.address_of(driver.library[name]) for name in ("cuCtxSetCurrent", "cuLaunchKernel")}
+    return linker.load((Path(__file__).parent / "launch.ll").read_text(encoding="utf-8"), imports, ["launch"])

@@ -1,0 +1,75 @@
+; Launches a kernel straight from host code, when all of its memory is on the device. See host/requests.ll.
+; Anything unusual, a refusal by the driver included, is left to Python, which has the words for it.
+
+;                this function, context, kernel, slots of arguments, number of pointers, their slots
+%Direct = type { ptr, ptr, ptr, i64, i64, ptr }
+
+declare i32 @cuCtxSetCurrent(ptr)
+declare i32 @cuLaunchKernel(ptr, i32, i32, i32, i32, i32, i32, i32, ptr, ptr, ptr)
+declare i64 @llvm.vector.reduce.or.v10i64(<10 x i64>)
+
+define zeroext i1 @launch(ptr %record, ptr %slots) {
+entry:
+  %direct = load %Direct, ptr %record
+  %count = extractvalue %Direct %direct, 3
+  %pointer.count = extractvalue %Direct %direct, 4
+  %positions = extractvalue %Direct %direct, 5
+  %table = alloca ptr, i64 %count
+  %addresses = alloca i64, i64 %pointer.count
+  %arguments = getelementptr i64, ptr %slots, i64 10
+  ; The grid, the block and the workgroup memory must fit 31 bits, and there must be no cluster.
+  %sizes = load <10 x i64>, ptr %slots, align 8
+  %excess = lshr <10 x i64> %sizes, <i64 31, i64 31, i64 31, i64 31, i64 31, i64 31, i64 0, i64 0, i64 0, i64 31>
+  %any = call i64 @llvm.vector.reduce.or.v10i64(<10 x i64> %excess)
+  %usual = icmp eq i64 %any, 0
+  br i1 %usual, label %list, label %decline
+
+list:
+  %slot = phi i64 [ 0, %entry ], [ %slot.next, %list.one ]
+  %listed = icmp eq i64 %slot, %count
+  br i1 %listed, label %translate, label %list.one
+list.one:
+  %argument = getelementptr i64, ptr %arguments, i64 %slot
+  %cell = getelementptr ptr, ptr %table, i64 %slot
+  store ptr %argument, ptr %cell
+  %slot.next = add i64 %slot, 1
+  br label %list
+
+translate:
+  %number = phi i64 [ 0, %list ], [ %number.next, %translate.one ]
+  %translated = icmp eq i64 %number, %pointer.count
+  br i1 %translated, label %start, label %translate.one
+translate.one:
+  %position.field = getelementptr i64, ptr %positions, i64 %number
+  %position = load i64, ptr %position.field
+  %pointer.field = getelementptr i64, ptr %arguments, i64 %position
+  %pointer = load i64, ptr %pointer.field
+  %address = sub i64 %pointer, u0x40000000000000 ; device_array.ON_DEVICE
+  %address.field = getelementptr i64, ptr %addresses, i64 %number
+  store i64 %address, ptr %address.field
+  %pointer.cell = getelementptr ptr, ptr %table, i64 %position
+  store ptr %address.field, ptr %pointer.cell
+  %number.next = add i64 %number, 1
+  %on.device = icmp sge i64 %address, 0
+  br i1 %on.device, label %translate, label %decline
+
+start:
+  %context = extractvalue %Direct %direct, 1
+  %kernel = extractvalue %Direct %direct, 2
+  %narrow = trunc <10 x i64> %sizes to <10 x i32>
+  %grid.x = extractelement <10 x i32> %narrow, i32 0
+  %grid.y = extractelement <10 x i32> %narrow, i32 1
+  %grid.z = extractelement <10 x i32> %narrow, i32 2
+  %block.x = extractelement <10 x i32> %narrow, i32 3
+  %block.y = extractelement <10 x i32> %narrow, i32 4
+  %block.z = extractelement <10 x i32> %narrow, i32 5
+  %shared = extractelement <10 x i32> %narrow, i32 9
+  call i32 @cuCtxSetCurrent(ptr %context)
+  %status = call i32 @cuLaunchKernel(ptr %kernel, i32 %grid.x, i32 %grid.y, i32 %grid.z,
+      i32 %block.x, i32 %block.y, i32 %block.z, i32 %shared, ptr null, ptr %table, ptr null)
+  %launched = icmp eq i32 %status, 0
+  ret i1 %launched
+
+decline:
+  ret i1 false
+}

@@ -1,0 +1,151 @@
+"""What a GPU back end provides: the steps that lower its kernels, and a device that runs them.
+
+The back end of a target is the module of that name in this package, with the functions of `Backend`. Importing it
+loads no GPU library. Everything else is shared: outlining, host code, transfers, pooling and device arrays.
+
+When a back end's own phase starts, all kernels are in one `gpu.module`, under distinct names, and the host no longer
+refers to it, so its steps may change it freely. A kernel takes ranked memrefs, and integers, indices and floats of at
+most 64 bits. A checked kernel has `cf.assert`, perhaps after a call of `@mlirlab_detail(index, index, index)` with the
+values for `{0}`, `{1}` and `{2}` in its message. The `gpu.module` is erased after the last step.
+"""
+
+from __future__ import annotations
+
+import abc
+import ctypes
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from ..errors import RunError
+from .pool import Pool
+
+if TYPE_CHECKING:
+    from ..compiler.signature import Parameter
+    from ..compiler.snapshot import Outcome
+    from ..compiler.steps import Step
+    from ..options import Options
+
+
+class Backend(Protocol):
+    def steps(self, options: Options) -> list[Step]:
+        """From `gpu.func` to what the device loads; they need no device. Any in the phase "gpu" see the launches."""
+
+    def missing(self) -> str | None:
+        """What this machine lacks, as a clause without a full stop; None if `device` works."""
+
+    def is_real(self) -> bool:
+        """Whether the device, given that there is one, is a GPU and not software."""
+
+    def device(self) -> Device:
+        """The same one each time."""
+
+
+class Memref(NamedTuple):
+    """A memref in device memory. `offset` and `strides` count elements, and `base` need not lie in the allocation."""
+
+    base: int
+    offset: int
+    shape: Sequence[int]
+    strides: Sequence[int]
+
+
+class Launch(NamedTuple):
+    """One run of a kernel. No size is below 1, and all of its memory is on the device."""
+
+    kernel: str
+    parameters: Sequence[Parameter]
+    """As the kernel was declared, each with whether it is `written`."""
+    grid: Sequence[int]
+    block: Sequence[int]
+    cluster: Sequence[int] | None
+    shared_bytes: int
+    slots: Sequence[int]
+    """The arguments in upstream's convention, as signed 64-bit fields. A narrower scalar is in the low bits."""
+
+    def arguments(self) -> list[Memref | int]:
+        """`slots`, with each memref's fields put together."""
+        fields = iter(self.slots)
+
+        def memref(rank: int) -> Memref:
+            _, base, offset, *rest = (next(fields) for _ in range(3 + 2 * rank))
+            return Memref(base, offset, rest[:rank], rest[rank:])
+
+        return [memref(len(each.shape or ())) if each.kind == "memref" else next(fields) for each in self.parameters]
+
+
+class TensorMap(NamedTuple):
+    """The operands of `nvgpu.tma.create.descriptor`, and the text of its result's type."""
+
+    type: str
+    dtype: str
+    shape: Sequence[int]
+    strides: Sequence[int]
+    box: Sequence[int]
+
+
+class Kernels(abc.ABC):
+    """The loaded kernels of one build."""
+
+    prints = False
+    """Whether they print to file descriptor 1. They must have done so when `launch` returns."""
+
+    @abc.abstractmethod
+    def launch(self, launch: Launch) -> None:
+        """Start a kernel, or raise `RunError`. One that can fail is waited for. The line defaults to the launch's."""
+
+    def direct(self, kernel: str, pointers: Sequence[int], slots: int) -> ctypes.Structure | None:
+        """Optionally, a way for host code to launch without Python: see `host/requests.ll`."""
+        return None
+
+
+class Device(abc.ABC):
+    """Memory and kernels. Work takes effect in the order that it is given, from any thread.
+
+    An address is a positive integer below 2**54, to which a byte offset may be added; it need not be a pointer.
+    Copies have any size above 0 and any alignment. Every failure is a `RunError`.
+    """
+
+    target: str
+    name: str
+
+    @abc.abstractmethod
+    def allocate(self, size: int) -> int:
+        """A block aligned to 256 bytes, of which `size` is a multiple. Raises `MemoryError` if there is no room."""
+
+    @abc.abstractmethod
+    def free(self, address: int) -> None:
+        """Give a block back, once the work that uses it is done."""
+
+    @abc.abstractmethod
+    def upload(self, address: int, host: int, size: int) -> None:
+        """Copy from host memory, which may change as soon as this returns."""
+
+    @abc.abstractmethod
+    def download(self, host: int, address: int, size: int) -> None:
+        """Copy to host memory, and wait for that."""
+
+    @abc.abstractmethod
+    def copy(self, address: int, source: int, size: int) -> None:
+        """Copy between ranges that do not overlap, perhaps of one block."""
+
+    @abc.abstractmethod
+    def load(self, lowered: Outcome, options: Options) -> Kernels:
+        """The kernels in the outcome of the back end's last step."""
+
+    @abc.abstractmethod
+    def synchronize(self) -> None:
+        """Wait for all work."""
+
+    def fill(self, address: int, pattern: bytes, count: int) -> None:
+        """Write `count` copies of `pattern`."""
+        data = ctypes.create_string_buffer(pattern * count)
+        self.upload(address, ctypes.addressof(data), len(pattern) * count)
+
+    def encode(self, described: TensorMap, address: int) -> bytes:
+        """What a kernel is given for a tensor map of the elements at `address`."""
+        raise RunError(f"Tensor maps need the target 'cuda', not {self.target!r}")
+
+    @functools.cached_property
+    def pool(self) -> Pool:
+        return Pool(self)

@@ -1,0 +1,1 @@
+"""The runtime behind the host code of every GPU target."""

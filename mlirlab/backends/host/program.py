@@ -1,0 +1,125 @@
+"""A build for a GPU target: linked host code, loaded kernels, and the way from a request to the session of its call."""
+
+from __future__ import annotations
+
+import ctypes
+import dataclasses
+import functools
+import struct
+from collections.abc import Mapping
+from pathlib import Path
+
+from ...compiler import requests
+from ...compiler.requests import Manifest, Request
+from ...compiler.signature import Parameter, Signature
+from ...errors import Error
+from ..device import Device, Kernels
+from ..native import guard, linker
+from . import operands
+from .session import Session
+
+
+class State(ctypes.Structure):
+    """See requests.ll."""
+
+    _fields_ = [
+        ("direct", ctypes.c_void_p),
+        ("program", ctypes.py_object),
+        ("frame", ctypes.c_size_t),
+        ("has_session", ctypes.c_int64),
+    ]
+
+
+class Record(ctypes.Structure):
+    _fields_ = [("state", State), ("call", guard.Record)]
+
+
+class Site:
+    """A request, made ready to serve."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.serve = getattr(Session, request.kind)
+        self.operands = operands.laid_out(request.parameters)
+        count = (self.operands[-1].end if self.operands else 0) + len(request.results)
+        self.slots = struct.Struct(f"{count}q")
+        self.memory = ctypes.c_char * (8 * count)
+        skipped = requests.LAUNCH_SIZES
+        uses = list(zip(request.parameters[skipped:], self.operands[skipped:], request.access, strict=False))
+        self.memrefs = [(operand, access) for parameter, operand, access in uses if parameter.kind == "memref"]
+        self.tensor_maps = [operand.at for _, operand, access in uses if access == requests.TENSOR_MAP]
+        written = (requests.UPDATE, requests.OVERWRITE)
+        self.parameters = [dataclasses.replace(each, written=access in written) for each, _, access in uses]
+
+
+class Program:
+    def __init__(self, device: Device, kernels: Kernels | None, manifest: Manifest, abi: Signature) -> None:
+        self.device, self.kernels, self.device_only = device, kernels, manifest.device_only
+        self.sites = {number: Site(request) for number, request in manifest.requests.items()}
+        made = [each for each in abi.results if each.sizes is not None]
+        self.results = operands.laid_out([*map(_in_frame, abi.parameters), *made])[len(abi.parameters) :]
+        """Where the frame has the buffers that the caller made for results."""
+        self._records = {number: self._direct(site) for number, site in self.sites.items()}
+        self.direct = (ctypes.c_void_p * (max(self.sites, default=0) + 1))()
+        for number, record in self._records.items():
+            self.direct[number] = None if record is None else ctypes.addressof(record)
+
+    def _direct(self, site: Site) -> ctypes.Structure | None:
+        if site.request.kind != "launch" or site.tensor_maps or self.kernels is None:
+            return None
+        pointers = [operand.at + 1 - requests.LAUNCH_SIZES for operand, _ in site.memrefs]
+        return self.kernels.direct(site.request.subject, pointers, site.operands[-1].end - requests.LAUNCH_SIZES)
+
+    def record(self, frame: int) -> Record:
+        return Record(State(ctypes.addressof(self.direct), self, frame))
+
+
+def _in_frame(parameter: Parameter) -> Parameter:
+    """A scalar argument is in a cell."""
+    return dataclasses.replace(parameter, kind="memref") if parameter.kind == "scalar" else parameter
+
+
+_sessions: dict[int, Session] = {}
+
+
+def session(state: int) -> Session:
+    """That of the call whose `State` is at this address. A call that launches only directly never has one."""
+    if state not in _sessions:
+        fields = State.from_address(state)
+        fields.has_session = 1
+        _sessions[state] = Session(fields)
+    return _sessions[state]
+
+
+def finish(state: int) -> None:
+    """End the call's session, and raise the error that stopped the call, if one of its requests did."""
+    if (ended := _sessions.pop(state, None)) is not None:
+        ended.finish()
+
+
+def _serve(state: int, number: int, slots: int) -> bool:
+    current = _sessions.get(state) or session(state)
+    site = current.program.sites[number]
+    try:
+        site.serve(current, site, list(site.slots.unpack(site.memory.from_address(slots))))
+    except BaseException as error:
+        if isinstance(error, Error):
+            error.line = error.line or site.request.line
+        current.error = error
+        return False
+    return True
+
+
+_serve_native = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_size_t, ctypes.c_int64, ctypes.c_size_t)(_serve)
+
+
+@functools.cache
+def _library() -> Mapping[str, int]:
+    text = (Path(__file__).parent / "requests.ll").read_text(encoding="utf-8")
+    imports = guard.get().symbols | {"mlirlab_gpu_python": linker.address_of(_serve_native)}
+    return linker.load(text, imports, ["mlirlab_request"])
+
+
+def symbols() -> dict[str, int]:
+    """What host code links against."""
+    return {"mlirlab_request": _library()["mlirlab_request"]}

@@ -1,0 +1,49 @@
+; How host code reaches the GPU runtime. A request is a number and an array of 8-byte slots with its operands.
+;
+; A back end may serve a launch without Python. Its record for that starts with the address of a function, which
+; takes the record and the slots, and returns false, having done nothing, to leave the launch to Python.
+
+; This lies just before the guard's record of the call; program.py mirrors it.
+;               a record or null for each request, program, frame, whether Python has a session
+%State = type { ptr, ptr, ptr, i64 }
+
+@failed = private constant [24 x i8] c"The GPU runtime failed.\00"
+
+declare ptr @mlirlab_thread()
+declare ptr @mlirlab_current()
+declare void @mlirlab_enter()
+declare void @mlirlab_resume()
+declare void @mlirlab_fail(ptr, i64, i64) noreturn
+declare zeroext i1 @mlirlab_gpu_python(ptr, i64, ptr)
+
+define void @mlirlab_request(i64 %number, ptr %slots) {
+entry:
+  call void @mlirlab_enter()
+  %call = call ptr @mlirlab_current()
+  %state = getelementptr %State, ptr %call, i64 -1
+  %records = load ptr, ptr %state
+  %disabled = icmp eq ptr %records, null
+  br i1 %disabled, label %python, label %look
+look:
+  %record.field = getelementptr ptr, ptr %records, i64 %number
+  %record = load ptr, ptr %record.field
+  %none = icmp eq ptr %record, null
+  br i1 %none, label %python, label %direct
+direct:
+  %function = load ptr, ptr %record
+  %launched = call zeroext i1 %function(ptr %record, ptr %slots)
+  br i1 %launched, label %done, label %python
+python:
+  ; The call is hidden meanwhile, since nothing may jump over Python's frames.
+  %thread = call ptr @mlirlab_thread()
+  store volatile ptr null, ptr %thread
+  %served = call zeroext i1 @mlirlab_gpu_python(ptr %state, i64 %number, ptr %slots)
+  store volatile ptr %call, ptr %thread
+  br i1 %served, label %done, label %stop
+stop:
+  call void @mlirlab_fail(ptr @failed, i64 0, i64 0)
+  unreachable
+done:
+  call void @mlirlab_resume()
+  ret void
+}

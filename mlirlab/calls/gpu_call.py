@@ -1,0 +1,189 @@
+"""A call on a GPU target: its arrays may be on either side, and device arguments give device results."""
+
+from __future__ import annotations
+
+import ctypes
+import dataclasses
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from ..backends import device_array
+from ..backends.device_array import ON_DEVICE, DeviceArray
+from ..backends.host import program as host
+from ..backends.host.operands import Operand
+from ..backends.host.ranges import Ranges
+from ..backends.native import guard, isolation
+from ..compiler.signature import Parameter
+from ..errors import RunError
+from . import layout, results
+from .binding import Buffer, Variant
+from .call import Call
+
+ALIGNMENT = 16
+"""What kernels may assume of each argument's base on the device, unless the build is `unaligned`."""
+
+
+def adapt(buffers: list[Buffer], variant: Variant) -> tuple[list[Buffer], Variant]:
+    """Transfers take whole spans of bytes, so a host array with gaps, which others may be writing to, is copied."""
+    shared = {position for pair in variant.same for position in pair}
+    buffers = [
+        Buffer.of(each.parameter, each.given, copy=True)
+        if not (variant.overlapping or position in shared) and _has_gaps(each)
+        else each
+        for position, each in enumerate(buffers)
+    ]
+    arrays = [each for each in buffers if each.parameter.kind in ("memref", "tensor") and each.array.size]
+    on_host = [each for each in arrays if not isinstance(each.array, DeviceArray)]
+    unaligned = any(_base(each) % ALIGNMENT for each in arrays if isinstance(each.array, DeviceArray)) or any(
+        (_base(first) - _base(second)) % ALIGNMENT and np.may_share_memory(first.array, second.array)
+        for first, second in itertools.combinations(on_host, 2)
+    )
+    return buffers, dataclasses.replace(variant, unaligned=True) if unaligned else variant
+
+
+def _has_gaps(buffer: Buffer) -> bool:
+    array = buffer.array
+    if array is not buffer.given or isinstance(array, DeviceArray) or array.flags.c_contiguous:
+        return False
+    low, high = byte_bounds(array)
+    return bool(high - low > array.nbytes)
+
+
+def _base(buffer: Buffer) -> int:
+    return layout.address(buffer.array) - (buffer.parameter.offset or 0) * layout.element(buffer.parameter).size
+
+
+def is_plain(result: Parameter) -> bool:
+    """Whether a result needs nothing done to it on the host."""
+    return not result.lanes and (result.bits in (0, 8, 16, 32, 64) or result.dtype == "bool")
+
+
+class GpuCall(Call):
+    @functools.cached_property
+    def on_device(self) -> bool:
+        """Whether the results are to be device arrays."""
+        return any(isinstance(each.given, DeviceArray) for each in self.arguments)
+
+    def run(self, out: Any = None) -> Any:
+        self._streams = {each.given.stream for each in self.arguments if isinstance(each.given, DeviceArray)}
+        try:
+            return super().run(out)
+        finally:
+            device_array.hand_back(self._streams)
+
+    def _takes_result(self, position: int, target: Any) -> bool:
+        aligned = not isinstance(target, DeviceArray) or target.address % ALIGNMENT == 0
+        return aligned and super()._takes_result(position, target)
+
+    def _allocate(self, position: int, shape: Sequence[int], target: Any) -> Any:
+        result = self.build.abi.results[position]
+        wanted = self.on_device if target is None else isinstance(target, DeviceArray)
+        if wanted and is_plain(result) and self.signature.results[position].kind != "scalar":
+            return DeviceArray.empty(self.build.gpu.device, shape, layout.element(result).dtype)
+        return super()._allocate(position, shape, target)
+
+    def _run_isolated(self, buffers: list[Buffer | None]) -> list[Any]:
+        """A forked child cannot use its parent's device."""
+        arrays = [each.array for each in (*self.arguments, *filter(None, buffers))]
+        if self.build.gpu.sites or any(isinstance(each, DeviceArray) for each in arrays):
+            return self._run_here(buffers, self._serve)
+        return super()._run_isolated(buffers)
+
+    def _run_here(self, buffers: list[Buffer | None], serve: isolation.Serve) -> list[Any]:
+        passed, loans = self._lend([*self.arguments, *filter(None, buffers)])
+        frame = self._frame(passed)
+        record, native = self.build.gpu.record(ctypes.addressof(frame)), guard.get()
+        state = ctypes.addressof(record)
+        try:
+            for loan in loans:
+                host.session(state).borrow(*loan)
+            self._enter(record.call, frame, serve)
+            collector = _Collector(self, state, passed)
+            return self._collect(collector, frame, buffers)
+        finally:
+            try:
+                host.finish(state)
+            finally:
+                native.release(ctypes.addressof(record.call))
+
+    def _lend(self, buffers: list[Buffer]) -> tuple[list[Buffer], list[tuple[int, int, int, bool, bool]]]:
+        """Host code cannot touch device memory: where it would, it gets a stand-in that the session keeps in step."""
+        spans = {
+            position: byte_bounds(each.array.outline)
+            for position, each in enumerate(buffers)
+            if isinstance(each.array, DeviceArray) and each.array.size
+        }
+        device_only, loans, joined = self.build.gpu.device_only, [], Ranges()
+        if device_only.issuperset(spans):
+            return buffers, []
+        for span in spans.values():
+            joined.add(*span)
+        for low, high in joined.spans():
+            members = [position for position, span in spans.items() if low <= span[0] < high]
+            if device_only.issuperset(members):
+                continue
+            memory = np.empty(high - low + 256, np.uint8)
+            start = (low - layout.address(memory)) % 256
+            for position in members:
+                array = buffers[position].array
+                offset = start + layout.address(array) - low
+                stand_in = np.ndarray(array.shape, array.dtype, memory, offset, array.strides)
+                buffers[position] = dataclasses.replace(buffers[position], array=stand_in)
+            first = layout.address(memory) + start
+            is_result = members[-1] >= len(self.arguments)
+            written = is_result or any(buffers[position].parameter.written for position in members)
+            loans.append((first, first + high - low, low - ON_DEVICE, members[0] < len(self.arguments), written))
+        return buffers, loans
+
+    def _deliver(self, result: Parameter, array: Any, target: Any, given: Any) -> Any:
+        if isinstance(target, DeviceArray):
+            self._streams.add(target.stream)
+        if isinstance(array, DeviceArray) and not is_plain(result):
+            array = array.numpy()
+        value = super()._deliver(result, array, target, given)
+        if target is not None or result.kind == "scalar" or any(value is each.given for each in self.arguments):
+            return value
+        if self.on_device:
+            return device_array.to_device(value, self.build.target)
+        return value.numpy() if isinstance(value, DeviceArray) else value
+
+
+class _Collector(results.Collector):
+    def __init__(self, call: GpuCall, state: int, passed: list[Buffer]) -> None:
+        on_host = [each for each in passed[: len(call.arguments)] if not isinstance(each.array, DeviceArray)]
+        super().__init__(call.build.program, state + host.Record.call.offset, on_host)
+        self._call, self._state = call, state
+        self._seen: set[int] = set()
+
+    def read(self, result: Parameter, at: int, by_value: bool) -> Any:
+        operand, session = Operand(result, 0), host.session(self._state)
+        view = operand.view((ctypes.c_int64 * operand.end).from_address(at))
+        if view is None or not view.on_device:
+            if view:
+                session.mirrors.download(view.low, view.high)
+            return super().read(result, at, by_value)
+        item = layout.element(result)
+        strides = (*(stride * item.size for stride in view.strides), *item.lane_strides)
+        device, shape = session.program.device, (*view.shape, *item.lanes)
+        array = DeviceArray(device, view.first - ON_DEVICE, shape, item.dtype, strides)
+        if block := session.blocks.get(view.base - ON_DEVICE):
+            array.owner, again = block, block.address in self._seen
+            self._seen.add(block.address)
+            return array.copy() if by_value and again else array
+        for buffer in self._call.arguments:
+            if isinstance(buffer.array, DeviceArray) and np.may_share_memory(buffer.array.outline, array.outline):
+                if by_value or buffer.parameter.kind != "memref":
+                    return array.copy()
+                array.owner, array.flags.writeable = buffer.array, buffer.given.flags.writeable
+                whole = (array.address, shape, strides) == (
+                    buffer.array.address,
+                    buffer.array.shape,
+                    buffer.array.strides,
+                )
+                return buffer.given if whole else array
+        raise RunError("The function returns a buffer that no longer exists: it has been freed")

@@ -1,0 +1,1 @@
+"""The host side of every GPU target: outlining, placing buffers, and calls of the runtime."""

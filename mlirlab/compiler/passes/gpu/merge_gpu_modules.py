@@ -1,0 +1,62 @@
+"""Put all kernels in one `gpu.module`, with arguments that every back end can pass."""
+
+import collections
+
+from mlir import ir
+from mlir.dialects import memref
+
+from ...ir import buffers, build, signatures, walk
+from ...ir.diagnostics import error_at
+from ..lowering import _symbols
+
+
+def run(module: ir.Operation) -> None:
+    containers = [op for op in walk.children(walk.body(module)) if op.name == "gpu.module"]
+    launches = collections.defaultdict(list)
+    for launch in walk.named(module, "gpu.launch_func"):
+        kernel = buffers.callee(launch)
+        if kernel is None:
+            raise error_at(launch, "This kernel has been compiled already. Stop your passes before they make a binary.")
+        launches[kernel].append(launch)
+    for_call = any(signatures.ENTRY in op.attributes for op in signatures.functions(module).values())
+    for container in containers if for_call else ():
+        for op in walk.children(walk.body(container)):
+            if op.name == "gpu.func" and "gpu.kernel" in op.attributes and op not in launches:
+                op.erase()
+    if not containers:
+        return
+    first, taken = containers[0], walk.symbols(containers[0])
+    for other in containers[1:]:
+        _symbols.merge(other, first, taken)
+        other.erase()
+    for kernel, sites in launches.items():
+        for launch in sites:
+            launch.attributes["kernel"] = ir.SymbolRefAttr.get([walk.symbol(first), walk.symbol(kernel)])
+        if kernel.name == "gpu.func":
+            _pass_wide_values_in_memory(kernel, sites)
+    if not taken or (for_call and not launches):
+        first.erase()
+
+
+def _pass_wide_values_in_memory(kernel: ir.Operation, launches: list[ir.Operation]) -> None:
+    inputs = list(kernel.attributes["function_type"].value.inputs)
+    for position, declared in enumerate(inputs):
+        if isinstance(declared, ir.UnrankedMemRefType):
+            raise error_at(launches[0], f"A kernel cannot take {declared}: cast it to a ranked memref first.")
+        is_wide = isinstance(declared, ir.IntegerType) and declared.width > 64
+        if not (is_wide or isinstance(declared, ir.VectorType | ir.ComplexType)):
+            continue
+        argument = walk.body(kernel).arguments[position]
+        with build.before(walk.children(walk.body(kernel))[0]):
+            inputs[position] = ir.MemRefType.get([], declared)
+            argument.set_type(inputs[position])
+            value = memref.load(argument, [])
+        argument.replace_all_uses_except(value, walk.producer(value))
+        for launch in launches:
+            at = sum(list(launch.attributes["operandSegmentSizes"])[:-2]) + position
+            with build.before(launch):
+                cell = memref.alloc(inputs[position], [], [])
+                memref.store(launch.operands[at], cell, [])
+                launch.operands[at] = cell
+                memref.DeallocOp(cell).move_after(launch)
+    kernel.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(inputs, []))

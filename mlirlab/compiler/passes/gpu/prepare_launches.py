@@ -1,0 +1,28 @@
+"""Get `gpu.launch` ready for outlining: constants move in, and globals that the host also sees move out."""
+
+from mlir import ir
+
+from ...ir import walk
+
+
+def run(module: ir.Operation) -> None:
+    for launch in walk.named(module, "gpu.launch"):
+        inside = walk.ops(launch)[1:]
+        own, copies = set(inside), {}
+        for op in inside:
+            for position, operand in enumerate(op.operands):
+                source = walk.producer(operand)
+                if source is not None and source not in own and _belongs_inside(source):
+                    if source not in copies:
+                        copies[source] = source.clone(ir.InsertionPoint.at_block_begin(walk.body(launch)))
+                    op.operands[position] = copies[source].result
+        # Outlining would give the kernel a copy of its own.
+        for op in inside:
+            if op.name == "memref.get_global" and op.result.type.memory_space is None:
+                op.move_before(launch)
+
+
+def _belongs_inside(op: ir.Operation) -> bool:
+    if op.name == "memref.get_global":
+        return str(op.result.type.memory_space) in ("3 : i64", "#gpu.address_space<workgroup>")
+    return op.name in ("arith.constant", "index.constant", "complex.constant", "ub.poison", "llvm.mlir.constant")

@@ -1,0 +1,66 @@
+"""Have a failed assertion in a kernel record its number and end its thread, in place of a trap."""
+
+import json
+from pathlib import Path
+
+from mlir import ir
+from mlir.dialects import arith, scf
+
+from ....errors import Note
+from ...ir import build, session, walk
+from ...ir.diagnostics import note_at
+from ...plans.ptx import Facts
+from ...snapshot import Snapshot
+from ..calling import _llvm
+from .legalize_kernels import NAME
+
+_FAILURES, _RECORD, _DETAIL = "mlirlab.failures", "mlirlab_record", "mlirlab_detail"
+
+
+def run(module: ir.Operation) -> None:
+    for container in walk.named(module, "gpu.module"):
+        assertions = walk.named(container, "cf.assert")
+        if not assertions:
+            continue
+        details = {op.block: op for op in walk.named(container, "func.call") if _callee(op) == _DETAIL}
+        failures = [note_at(op, op.attributes["msg"].value) for op in assertions]
+        container.attributes[_FAILURES] = ir.ArrayAttr.get([ir.StringAttr.get(json.dumps(each)) for each in failures])
+        for number, assertion in enumerate(assertions, 1):
+            _record(assertion, number, details.get(assertion.block))
+        for call in details.values():
+            call.erase()
+        if declaration := walk.symbols(container).get(_DETAIL):
+            declaration.erase()
+        support = build.fixed_ir(Path(__file__).with_name("failure.mlir"))
+        for op in walk.children(walk.body(support)):
+            op.clone(ir.InsertionPoint(walk.body(container)))
+
+
+def _callee(call: ir.Operation) -> str:
+    return str(call.attributes["callee"].value) if "callee" in call.attributes else ""
+
+
+def _record(assertion: ir.Operation, number: int, detail: ir.Operation | None) -> None:
+    with build.before(assertion):
+        holds = assertion.operands[0]
+        with ir.InsertionPoint(scf.IfOp(arith.xori(holds, arith.constant(holds.type, 1))).then_block):
+            known = _llvm.integer(number)
+            given = detail.operands if detail and detail.is_before_in_block(assertion) else ()
+            _llvm.call(_RECORD, [known, *([arith.index_cast(known.type, each) for each in given] or [known] * 3)])
+            scf.yield_([])
+    assertion.erase()
+
+
+def facts(snapshot: Snapshot) -> Facts:
+    (container,) = walk.named(session.view(snapshot), "gpu.module")
+    failures = container.attributes.get(_FAILURES) or ()
+    functions = {name: op for name, op in walk.symbols(container).items() if op.name == "llvm.func"}
+    callees = (
+        {name: set(map(_callee, walk.named(op, "llvm.call"))) for name, op in functions.items()} if failures else {}
+    )
+    fallible = {_RECORD, ""}
+    while more := {name for name, called in callees.items() if called & fallible} - fallible:
+        fallible |= more
+    names = {op.attributes[NAME].value if NAME in op.attributes else name: name for name, op in functions.items()}
+    notes = tuple(Note(*json.loads(each.value)) for each in failures)
+    return Facts(names, notes, frozenset(launched for launched, name in names.items() if name in fallible))

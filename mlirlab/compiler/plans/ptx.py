@@ -1,0 +1,45 @@
+"""From kernels to PTX."""
+
+import itertools
+from typing import NamedTuple
+
+from ...errors import Note
+from ...options import Options
+from ..steps import Step
+from . import gpu, lowering
+
+_KERNELS = ("gpu.module",)
+
+
+class Facts(NamedTuple):
+    """What the runtime must know about PTX."""
+
+    names: dict[str, str]
+    """Each kernel's name there."""
+    failures: tuple[Note, ...]
+    """By their numbers, which start at 1."""
+    fallible: frozenset[str]
+    """The kernels that may record one."""
+
+
+def steps(options: Options, chip: str) -> list[Step]:
+    # All that is done to the host's code while it has structured control flow suits kernels too.
+    structured = itertools.takewhile(lambda step: "async" not in step.name, lowering.to_llvm(options))
+    contraction = next(step for step in lowering.to_llvm(options) if step.when == ("vector.",))
+    return gpu.in_phase(
+        "ptx",
+        [
+            Step("legalize-kernels", quiet=True),
+            *lowering.to_loops(options),
+            *(step for step in structured if step.name not in ("convert-math-to-calls", "convert-math-to-funcs")),
+            Step("record-kernel-failures", quiet=True),
+            Step("convert-nvgpu-to-nvvm", when=("nvgpu.",), anchor=_KERNELS),
+            Step("convert-scf-to-cf", when=("scf.",), anchor=_KERNELS, quiet=True),
+            Step(contraction.text, when=("vector.",), anchor=_KERNELS, quiet=True),
+            Step("convert-gpu-to-nvvm", anchor=_KERNELS, quiet=True),
+            Step("convert-nvvm-to-llvm", when=("nvvm.",), anchor=_KERNELS, quiet=True),
+            Step("canonicalize", anchor=_KERNELS, quiet=True),
+            Step("reconcile-unrealized-casts", anchor=_KERNELS, quiet=True),
+            Step(f"emit-ptx{{chip={chip} level={options.opt}}}"),
+        ],
+    )

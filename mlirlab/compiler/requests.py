@@ -1,0 +1,41 @@
+"""What host code asks of the GPU runtime, as plain data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .signature import Parameter
+
+MARK = "mlirlab.request"
+"""Marks the declaration of a request. Holds its kind and details."""
+PREFIX = "mlirlab_gpu_"
+"""Starts the name of a request, which ends in its number."""
+LAUNCH_SIZES = 10
+"""A launch starts with the sizes of its grid, block and cluster, and its bytes of dynamic workgroup memory."""
+
+UNUSED, READ, UPDATE, OVERWRITE, TENSOR_MAP = "-ruot"
+"""What a kernel does with an argument. Only one that it overwrites entirely may be written without being uploaded."""
+
+
+def number(name: str) -> int:
+    return int(name.rpartition("_")[2])
+
+
+@dataclass(frozen=True)
+class Request:
+    kind: str
+    """The method of `backends.host.session.Session` that serves it."""
+    parameters: tuple[Parameter, ...]
+    results: tuple[Parameter, ...]
+    line: int | None
+    subject: str = ""
+    """The kernel of a launch, or the type of a tensor map."""
+    access: str = ""
+    """For a launch, a letter for each of the kernel's arguments."""
+
+
+@dataclass(frozen=True)
+class Manifest:
+    requests: dict[int, Request] = field(default_factory=dict)
+    device_only: frozenset[int] = frozenset()
+    """The entry point's arguments, result buffers included, that host code never reads or writes."""
