@@ -14,7 +14,7 @@ from .. import limits
 from ..compiler.signature import External, Global, Hazards, Image
 from ..errors import CompileError, RunError, nearest
 from ..options import Options
-from .native import guard, libraries, linker
+from .native import guard, libraries, linker, threads
 
 # What a module may call in the C library, besides mathematics, and still run inside the kernel.
 _HARMLESS = ("printf", "puts", "putchar", "fflush", "rand", "srand", "clock", "abs", "labs")
@@ -72,6 +72,8 @@ class Program:
         name = external.name
         if name in guard.get().symbols:
             return guard.get().symbols[name]
+        if name == threads.ENTRY:
+            return threads.entry()
         if address := libraries.supplied(name, options):
             self._foreign_blocks |= external.allocates
             self.prints = True

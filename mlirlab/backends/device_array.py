@@ -21,7 +21,7 @@ ON_DEVICE = 2**54
 """Host code sees a device's address with this added. No host memory lies there, so the two are never confused."""
 _CPU, _CUDA, _CUDA_MANAGED = 1, 2, 13
 """DLPack's kinds of device."""
-_SPACE = (ctypes.c_char * ON_DEVICE).from_address(ON_DEVICE)
+_SPACE: Any = (ctypes.c_char * ON_DEVICE).from_address(ON_DEVICE)
 
 
 class Block:
@@ -38,8 +38,10 @@ class Block:
             self._pool.give(self.address)
 
 
-class Outline(np.ndarray):  # type: ignore[type-arg]
+class Outline(np.ndarray):
     """Has numpy keep the shape, strides and address of a device array. Its elements must never be touched."""
+
+    keeps: object
 
     def __repr__(self) -> str:
         return f"<outline of {self.shape} {self.dtype}>"
@@ -206,9 +208,9 @@ def to_device(array: Any, target: str = "gpu") -> DeviceArray:
     if target not in backends.GPU_TARGETS:
         raise ArgumentError(f"to_device takes one of the targets {', '.join(backends.GPU_TARGETS)}, not {target!r}.")
     device = backends.device_of(target)
-    if is_on_gpu(array) and (array := adopt(array)).device is device:
-        return array
-    values = np.asarray(array)
+    if is_on_gpu(array) and (adopted := adopt(array)).device is device:
+        return adopted
+    values = adopt(array).numpy() if is_on_gpu(array) else np.asarray(array)
     if values.dtype.hasobject or values.dtype.kind in "SUMm":
         raise ArgumentError(f"to_device takes an array of numbers, not of {values.dtype}.")
     result = DeviceArray.empty(device, values.shape, values.dtype.newbyteorder("="))

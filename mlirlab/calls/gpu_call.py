@@ -15,7 +15,7 @@ from numpy.lib.array_utils import byte_bounds
 from ..backends import device_array
 from ..backends.device_array import ON_DEVICE, DeviceArray
 from ..backends.host import program as host
-from ..backends.host.operands import Operand
+from ..backends.host.operands import Operand, read
 from ..backends.host.ranges import Ranges
 from ..backends.native import guard, isolation
 from ..compiler.signature import Parameter
@@ -70,7 +70,7 @@ class GpuCall(Call):
         return any(isinstance(each.given, DeviceArray) for each in self.arguments)
 
     def run(self, out: Any = None) -> Any:
-        self._streams = {each.given.stream for each in self.arguments if isinstance(each.given, DeviceArray)}
+        self._streams = {getattr(each.given, "stream", 0) for each in self.arguments}
         try:
             return super().run(out)
         finally:
@@ -114,7 +114,7 @@ class GpuCall(Call):
     def _lend(self, buffers: list[Buffer]) -> tuple[list[Buffer], list[tuple[int, int, int, bool, bool]]]:
         """Host code cannot touch device memory: where it would, it gets a stand-in that the session keeps in step."""
         spans = {
-            position: byte_bounds(each.array.outline)
+            position: byte_bounds(layout.outline(each.array))
             for position, each in enumerate(buffers)
             if isinstance(each.array, DeviceArray) and each.array.size
         }
@@ -162,7 +162,7 @@ class _Collector(results.Collector):
 
     def read(self, result: Parameter, at: int, by_value: bool) -> Any:
         operand, session = Operand(result, 0), host.session(self._state)
-        view = operand.view((ctypes.c_int64 * operand.end).from_address(at))
+        view = operand.view(read(at, operand.end))
         if view is None or not view.on_device:
             if view:
                 session.mirrors.download(view.low, view.high)

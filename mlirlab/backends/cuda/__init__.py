@@ -6,7 +6,6 @@ import functools
 import threading
 from typing import TYPE_CHECKING
 
-from ...compiler.plans import ptx
 from ...errors import RunError
 from . import driver
 
@@ -21,6 +20,8 @@ _lock = threading.Lock()
 
 
 def steps(options: Options) -> list[Step]:
+    from ...compiler.plans import ptx
+
     return ptx.steps(options, chip())
 
 

@@ -17,7 +17,7 @@ _FATAL = (700, 702, 710, 714, 715, 716, 717, 718, 719)
 _MAJOR, _MINOR = 75, 76
 
 # The parameters of each function: w is a word (a handle, an address or a size), p a pointer, and i a 32-bit integer.
-_KINDS = {"w": c_size_t, "p": ctypes.c_void_p, "i": c_uint}
+_KINDS: dict[str, Any] = {"w": c_size_t, "p": ctypes.c_void_p, "i": c_uint}
 _FUNCTIONS = {
     "cuInit": "i",
     "cuDeviceGet": "pi",

@@ -53,6 +53,10 @@ class View(NamedTuple):
         return math.prod(self.shape) * self.item == self.high - self.low
 
 
+def read(address: int, count: int) -> list[int]:
+    return (ctypes.c_int64 * count).from_address(address)[:]
+
+
 class Operand:
     """Where a parameter lies in the slots."""
 
@@ -69,7 +73,7 @@ class Operand:
         at, rank, item = self.at, self._rank, self.item
         if rank is None:
             rank = slots[at]
-            slots, at = (ctypes.c_int64 * (3 + 2 * rank)).from_address(slots[at + 1]), 0
+            slots, at = read(slots[at + 1], 3 + 2 * rank), 0
         base, fields = slots[at + 1], slots[at + 2 : at + 3 + 2 * rank]
         low = high = base + fields[0] * item
         for dimension in range(1, rank + 1):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ...errors import RunError
 from ..device import Launch, TensorMap
 from ..device_array import ON_DEVICE, Block, DeviceArray
 from .mirrors import Mirrors
-from .operands import View
+from .operands import View, read
 from .ranges import Ranges, Span
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Session:
         self._tensor_maps: list[tuple[View, TensorMap]] = []
         self._results: list[Span] = []
         if results := self.program.results:
-            frame = (ctypes.c_int64 * results[-1].end).from_address(state.frame)
+            frame = read(state.frame, results[-1].end)
             for view in (operand.view(frame) for operand in results):
                 if view and not view.on_device:
                     self._results.append((view.low, view.high))
@@ -78,6 +78,7 @@ class Session:
             if min(slots[:LAUNCH_SIZES]) < 0:
                 raise RunError(f"A launch cannot have a negative size: the grid is {grid} and the block {block}")
             return
+        uses: list[tuple[View | None, str, int | None]]
         uses = [(operand.view(slots), access, operand.at) for operand, access in site.memrefs]
         uses += [(self._tensor_maps[slots[at]][0], UPDATE, None) for at in site.tensor_maps]
         mirrored = self._mirror([(view, access) for view, access, _ in uses if view and access != UNUSED])
@@ -144,7 +145,7 @@ class Session:
         block = Block(self._device, math.prod(shape) * layout.element(result).size)
         self.blocks[block.address] = block
         fields = [block.address + ON_DEVICE] * 2 + [0, *shape, *layout.row_major(shape)]
-        (ctypes.c_int64 * len(fields)).from_address(slots[-1])[:] = fields
+        ctypes.memmove(slots[-1], (ctypes.c_int64 * len(fields))(*fields), 8 * len(fields))
 
     def release(self, site: Site, slots: list[int]) -> None:
         del self.blocks[slots[0] - ON_DEVICE]
@@ -198,7 +199,7 @@ class Session:
         if view.on_device:
             first = self._device_base(view) + view.first - view.base
             return DeviceArray(self._device, first, view.shape, dtype, strides)
-        memory = (ctypes.c_char * (view.high - view.low)).from_address(view.low)
+        memory: Any = (ctypes.c_char * (view.high - view.low)).from_address(view.low)
         return np.ndarray(view.shape, dtype, memory, view.first - view.low, strides)
 
     def wait(self, site: Site, slots: list[int]) -> None:

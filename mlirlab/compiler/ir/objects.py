@@ -13,7 +13,7 @@ from .diagnostics import note_at
 def image(outcome: Outcome, level: int, cpu: str) -> Image:
     """The object code for optimised LLVM IR."""
     assert outcome.listing
-    target = machine.target_machine(cpu, level)
+    target = machine.runnable_machine(cpu, level)
     module = machine.parse(outcome.listing.text, target)
     source = session.view(outcome.snapshot)
     symbols = walk.symbols(source)

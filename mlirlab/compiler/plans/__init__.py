@@ -29,8 +29,7 @@ def for_call(options: Options, start: Snapshot, entry: Sequence[Step], linking: 
 def wants_shapes(options: Options, start: Snapshot, shapes: Sequence[tuple[int, ...]]) -> bool:
     """Whether a call with arguments of these shapes gains from a build for exactly them."""
     options = _resolved(options, start)
-    decide = optimise.wants_shapes if options.target == "cpu" else getattr(mapping, "wants_shapes", None)
-    return bool(decide and decide(options, start, shapes))
+    return (optimise.wants_shapes if options.target == "cpu" else mapping.wants_shapes)(options, start, shapes)
 
 
 def _resolved(options: Options, start: Snapshot) -> Options:

@@ -150,7 +150,8 @@ def _escapes(buffer: ir.Value) -> bool:
 def _accesses(outer: ir.Operation) -> dict[ir.Value, Access]:
     """What `outer` does to the memrefs that come from outside it."""
     inside = walk.ops(outer)
-    own, found = set(inside), {}
+    own = set(inside)
+    found: dict[ir.Value, Access] = {}
     for op in inside:
         for position, value in enumerate(op.operands):
             if not buffers.is_memref(value) or walk.holder(value) in own or _only_compares_address(op):
