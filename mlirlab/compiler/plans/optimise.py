@@ -1,10 +1,25 @@
 """The optimiser. It works on buffers, where tensor code, Toy and raised loops have one form."""
 
+import math
 from collections.abc import Sequence
 
 from ...options import Options
 from ..snapshot import Snapshot
 from ..steps import Step
+from . import native
+
+SCHEDULE = "mlirlab.schedule"
+"""On a linalg op, from tiling until it is vectorised: how it uses the registers, and what to pack."""
+THREADS = "mlirlab.threads"
+"""Marks an `scf.parallel` whose iterations are tiles for the threads."""
+
+_STRUCTURED = ("linalg.yield",)
+_MAY_REDUCE = (
+    *("linalg.matmul", "linalg.batch_", "linalg.contract", "linalg.matvec", "linalg.vecmat", "linalg.conv"),
+    *("linalg.depthwise_", "linalg.pooling_", "linalg.reduce", "linalg.softmax", "##linalg.iterator_type<reduction>"),
+    *("tosa.matmul", "tosa.conv", "tosa.reduce_", "affine.for"),
+)
+_ELEMENTS_FOR_OWN_BUILD = 32 * 1024
 
 
 def on_tensors(options: Options) -> list[Step]:
@@ -13,13 +28,31 @@ def on_tensors(options: Options) -> list[Step]:
 
 def fusion(options: Options) -> list[Step]:
     """What every target starts with, once buffers have their frees."""
-    return [Step("fuse-linalg-ops", "linalg", when=("linalg.yield",), quiet=True)] if options.level >= 2 else []
+    return [Step("fuse-linalg-ops", "linalg", when=_STRUCTURED, quiet=True)] if options.level >= 2 else []
 
 
 def on_buffers(options: Options) -> list[Step]:
-    return fusion(options)
+    if options.level < 2:
+        return []
+    scheduled = (f"#{SCHEDULE}",)
+    return [
+        *fusion(options),
+        Step(
+            f"tile-linalg-ops{{{native.cpu(options)}}}" if options.cpu else "tile-linalg-ops",
+            "vector",
+            _STRUCTURED,
+            quiet=True,
+        ),
+        Step("pack-linalg-operands", "vector", when=("#pack",), quiet=True),
+        Step("vectorize-linalg-ops", "vector", when=scheduled, quiet=True),
+        Step("expand-vector-math", "vector", when=("math.exp", "math.log", "math.tanh"), quiet=True),
+    ]
 
 
 def wants_shapes(options: Options, start: Snapshot, shapes: Sequence[tuple[int, ...]]) -> bool:
-    """Whether a call with arguments of these shapes gains from a build for exactly them."""
-    return False
+    """Whether a call with arguments of these shapes gains from a build for exactly them.
+
+    Tiles for a reduction depend on which of its sides are short. Elementwise work runs as fast on any shape.
+    """
+    large = any(len(shape) > 1 and math.prod(shape) >= _ELEMENTS_FOR_OWN_BUILD for shape in shapes)
+    return options.level >= 2 and large and start.has(*_MAY_REDUCE)
