@@ -1,0 +1,152 @@
+"""What stands between an edit and its result: calling, compiling, and running many passes."""
+
+import contextlib
+import io
+import itertools
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from pathlib import Path
+
+import numba
+import numpy as np
+
+import mlirlab
+from mlirlab.compiler import toolchain
+from mlirlab.experiments.timing import duration
+
+from .programs import FIFTEEN_PASSES, TOY, large_module
+
+KERNEL = """func.func @kernel(%a: memref<?xf32>, %b: memref<?xf32>, %c: memref<?xf32>) {
+  %zero = arith.constant 0 : index
+  %scale = arith.constant NUMBER.5 : f32
+  %n = memref.dim %c, %zero : memref<?xf32>
+  affine.for %i = 0 to %n {
+    %x = affine.load %a[%i] : memref<?xf32>
+    %y = affine.load %b[%i] : memref<?xf32>
+    %p = arith.mulf %x, %scale : f32
+    %s = arith.addf %p, %y : f32
+    affine.store %s, %c[%i] : memref<?xf32>
+  }
+  return
+}"""
+# The cost of checks shows where no bound can be proved: the sizes are unrelated arguments.
+MATMUL = """func.func @kernel(%n: index, %a: memref<?x?xf32>, %b: memref<?x?xf32>, %c: memref<?x?xf32>) {
+  %zero = arith.constant 0 : index
+  %one = arith.constant 1 : index
+  scf.for %i = %zero to %n step %one {
+    scf.for %k = %zero to %n step %one {
+      scf.for %j = %zero to %n step %one {
+        %x = memref.load %a[%i, %k] : memref<?x?xf32>
+        %y = memref.load %b[%k, %j] : memref<?x?xf32>
+        %z = memref.load %c[%i, %j] : memref<?x?xf32>
+        %p = arith.mulf %x, %y : f32
+        %s = arith.addf %z, %p : f32
+        memref.store %s, %c[%i, %j] : memref<?x?xf32>
+      }
+    }
+  }
+  return
+}"""
+LOAD = """import time, IPython
+shell = IPython.InteractiveShell.instance()
+start = time.perf_counter()
+shell.run_line_magic("load_ext", "mlirlab")
+print(time.perf_counter() - start)"""
+edits = itertools.count(1)
+
+
+def edited(text):
+    """No cache has seen this text."""
+    return text.replace("NUMBER", str(next(edits)))
+
+
+def in_turn(runs, *contestants):
+    """The median seconds of each, after one run to warm up."""
+
+    def seconds(work):
+        start = time.perf_counter()
+        with contextlib.redirect_stdout(io.StringIO()):
+            work()
+        return time.perf_counter() - start
+
+    rounds = [[seconds(each) for each in contestants] for _ in range(runs + 1)]
+    return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
+
+
+def numba_kernel():
+    scale = np.float32(next(edits))
+
+    @numba.njit
+    def kernel(a, b, c):
+        for i in range(len(c)):
+            c[i] = a[i] * scale + b[i]
+
+    return kernel
+
+
+def calls():
+    arrays = {name: np.ones(8, "f") for name in "abc"}
+    functions = mlirlab.from_mlir(edited(KERNEL))["kernel"], numba_kernel()
+    timers = [timeit.Timer("f(a, b, c)", globals={"f": f, **arrays}) for f in functions]
+    times = in_turn(15, *(lambda timer=timer: timer.timeit(100_000) for timer in timers))
+    return [each / 100_000 for each in times]
+
+
+def edit_and_run():
+    arrays = [np.ones(1000, "f") for _ in range(3)]
+    return in_turn(15, lambda: mlirlab.from_mlir(edited(KERNEL))["kernel"](*arrays), lambda: numba_kernel()(*arrays))
+
+
+def toy():
+    from docs.Toy.toy import compiler, riscv_emulator  # xDSL ships its Toy under this name.
+
+    def peer():
+        print(riscv_emulator.emulate_riscv(compiler.compile(edited(TOY))))
+
+    return in_turn(15, lambda: mlirlab.from_toy(edited(TOY))["main"](), peer)
+
+
+def checks():
+    arrays = [np.ones((200, 200), "f") for _ in range(3)]
+    functions = [mlirlab.from_mlir(MATMUL, checked=checked)["kernel"] for checked in (True, False)]
+    return in_turn(100, *(lambda f=f: f(200, *arrays) for f in functions))
+
+
+def all_stages(lines, runs):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "large.mlir"
+        text = large_module(lines)
+        path.write_text(text)
+        flags = ["--mlir-print-ir-after-all", f"--mlir-print-ir-tree-dir={folder}/tree", "-o", f"{folder}/out"]
+        command = [toolchain.program("mlir-opt"), path, *(f"--{name}".replace("{", "=").rstrip("}") for name in FIFTEEN_PASSES), *flags]
+
+        def ours():
+            module = mlirlab.from_mlir("\n" * next(edits) + text, passes=FIFTEEN_PASSES)
+            return [stage.changed for stage in module.stages]
+
+        return in_turn(runs, ours, lambda: subprocess.run(command, check=True))
+
+
+def main():
+    print("| case | peer | ours | theirs | ratio |\n| --- | --- | --- | --- | --- |")
+    cases = [
+        ("a call with three small arrays", "numba", calls),
+        ("edit a small kernel, compile it, get the result", "numba", edit_and_run),
+        ("the tutorial's Toy program, source to output", "xDSL", toy),
+        ("vectorisable loops with checks", "the same, unchecked", checks),
+        ("all stages of 20,000 lines through 15 passes", "mlir-opt", lambda: all_stages(20_000, 3)),
+        ("the same at 200,000 lines", "mlir-opt", lambda: all_stages(200_000, 1)),
+    ]
+    for case, peer, measure in cases:
+        ours, theirs = measure()
+        print(f"| {case} | {peer} | {duration(ours)} | {duration(theirs)} | {theirs / ours:.2f}x |", flush=True)
+    loads = [float(subprocess.check_output([sys.executable, "-c", LOAD])) for _ in range(5)]
+    print(f"| `%load_ext mlirlab` | | {duration(statistics.median(loads))} | | |")
+
+
+if __name__ == "__main__":
+    main()
