@@ -113,19 +113,21 @@ class Function:
 
     def _count(self, call: Call, arguments: Sequence[Any], out: Any, calls: int = 1) -> None:
         """Give a kind of call that keeps coming a native shortcut, in front of those that there are."""
-        kind = (id(call.build), out is None, *map(type, arguments))
+        kind = (id(call.build), type(out), *map(type, arguments))
         if len(self._slow_calls) > 256:
             self._slow_calls.clear()
         before = self._slow_calls[kind]
         self._slow_calls[kind] += calls
         if not before < _CALLS_BEFORE_SHORTCUT <= before + calls or self._shortcuts >= _SHORTCUTS:
             return
-        from .calls import shortcut
+        from .calls.gpu_shortcut import GpuGenerator
+        from .calls.shortcut import Generator
 
-        if shortcut.covers(call, arguments, out):
+        generator = (Generator if call.build.target == "cpu" else GpuGenerator)(call, arguments, out)
+        if generator.covers():
             with self._lock:
                 # Python looks for __call__ on the class, so the function gets a class of its own.
-                builtin = shortcut.make(call, arguments, out, otherwise=self.__call__)
+                builtin = generator.make(otherwise=self.__call__)
                 self.__class__ = type(type(self).__name__, (type(self),), {"__call__": builtin})
                 self._shortcuts += 1
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from .signature import Parameter
 
@@ -21,6 +23,16 @@ def number(name: str) -> int:
     return int(name.rpartition("_")[2])
 
 
+class Reach(NamedTuple):
+    """How far a kernel's stores get along one dimension of a request's operand: a product."""
+
+    operand: int
+    dimension: int
+    constant: int
+    factors: Sequence[tuple[int, int]]
+    """Each an operand and one of its slots."""
+
+
 @dataclass(frozen=True)
 class Request:
     kind: str
@@ -32,6 +44,8 @@ class Request:
     """The kernel of a launch, or the type of a tensor map."""
     access: str = ""
     """For a launch, a letter for each of the kernel's arguments."""
+    provided: str = "[]"
+    """For a launch, the `Reach`es that must hold for `OVERWRITE` to be true, in JSON."""
 
 
 @dataclass(frozen=True)

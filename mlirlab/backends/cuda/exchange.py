@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from ctypes import c_int32, c_int64, c_size_t, c_uint8, c_uint16
 from typing import Any
 
@@ -13,12 +14,13 @@ import numpy as np
 from ... import backends
 from ...calls import layout
 from ...calls.values import capsule_pointer
-from ..device_array import DeviceArray, Outline
+from ..device_array import DeviceArray, Outline, is_on_gpu
 from . import device
 
 _CUDA, _ORDINAL = 2, 9
 _LEGACY_STREAM = 1
 """Both protocols' name for the default stream. The driver takes it too."""
+_REMEMBERED = 1024
 _CODES = {"int": 0, "uint": 1, "float": 2, "bfloat": 4, "complex": 5, "bool": 6}
 
 
@@ -52,9 +54,51 @@ def adopt(value: Any) -> DeviceArray:
         array = _from_capsule(value.__dlpack__(stream=_LEGACY_STREAM))
         array.stream = None
         array.outline.flags.writeable = not interface.get("data", (0, False))[1]
-    if array.stream is not None and array.stream > _LEGACY_STREAM:
+    if array.stream == _LEGACY_STREAM:
+        array.stream = 0
+    if array.stream:
         device().order(array.stream, 0)
     return array
+
+
+@functools.cache
+def recogniser(kind: type) -> Callable[[Any], DeviceArray | None] | None:
+    """For CuPy's and torch's arrays, a quicker `adopt`. It gives None unless their stream is the default one.
+
+    It remembers arrays by address and layout, so what it gives owns nothing and is good for one call.
+    """
+    known: dict[object, DeviceArray] = {}
+    cupy, torch = sys.modules.get("cupy"), sys.modules.get("torch")
+
+    def learn(key: object, value: Any) -> DeviceArray | None:
+        try:
+            if not is_on_gpu(value):
+                return None
+            array = adopt(value)
+        except (BufferError, RuntimeError, ValueError):
+            return None
+        if len(known) >= _REMEMBERED:
+            known.clear()
+        array.owner, known[key] = None, array
+        return array
+
+    if cupy and kind is cupy.ndarray:
+        current = cupy.cuda.get_current_stream
+
+        def recognise(value: Any) -> DeviceArray | None:
+            array = known.get(key := (value.data.ptr, value.shape, value.strides, value.dtype))
+            return None if current().ptr else learn(key, value) if array is None else array
+
+    elif torch and issubclass(kind, torch.Tensor) and hasattr(torch._C, "_cuda_getCurrentRawStream"):
+        current = torch._C._cuda_getCurrentRawStream
+
+        def recognise(value: Any) -> DeviceArray | None:
+            array = known.get(key := (value.data_ptr(), value.shape, value.stride(), value.dtype, value.is_cuda))
+            return None if current(0) else learn(key, value) if array is None else array
+
+    else:
+        return None
+    return recognise
 
 
 def hand_back(streams: Iterable[int | None]) -> None:

@@ -5,16 +5,18 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import itertools
 import math
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
 from ctypes import byref, c_int, c_int64, c_size_t, c_uint
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...compiler import runner
 from ...compiler.plans.ptx import Facts
+from ...compiler.requests import LAUNCH_SIZES
 from ...errors import CompileError, RunError
 from ..device import Kernels, Launch
 from ..native import guard, linker
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
 _ERROR_LOG, _ERROR_LOG_SIZE = 5, 6
 _MAX_THREADS, _STATIC_SHARED, _MAX_DYNAMIC_SHARED = 0, 1, 8
 _SHARED_LIMIT, _CLUSTER_DIMENSION = 97, 4
+_REMEMBERED, _END = 256, -1
+_ALWAYS, _NEVER = (c_int64 * 1)(_END), (c_int64 * 3)(0, -1, _END)
 _LIMITS = {"grid": (2**31 - 1, 65535, 65535), "block": (1024, 1024, 64)}
 
 
@@ -42,6 +46,7 @@ class _Direct(ctypes.Structure):
     _fields_ = [
         *((name, c_size_t) for name in ("launcher", "context", "function", "slots", "pointer_count")),
         ("pointers", ctypes.POINTER(c_int64)),
+        ("required", c_size_t),
     ]
 
 
@@ -62,6 +67,9 @@ class CudaKernels(Kernels):
         self._module = _load(gpu.enter(), lowered.listing.text)
         weakref.finalize(self, _unload, gpu, self._module).atexit = False
         self._functions: dict[str, int] = {}
+        self._directs: dict[str, _Direct] = {}
+        self._passed: dict[tuple[object, ...], Any] = {}
+        """Launches that have passed their checks, and would do so with any data, each as launch.ll requires it."""
         self._channel = _channel(gpu) if self._facts.failures and "mlirlab_failure" in lowered.listing.text else None
         if self._channel:
             variable = Driver.fetch(gpu.enter().cuModuleGetGlobal_v2, None, self._module, b"mlirlab_failure")
@@ -81,24 +89,40 @@ class CudaKernels(Kernels):
         return driver.attribute(_SHARED_LIMIT) - used
 
     def direct(self, kernel: str, pointers: Sequence[int], slots: int) -> ctypes.Structure | None:
-        if self.prints or kernel in self._facts.fallible:
+        if self.prints or self._facts.fallible.get(kernel, ()) is None:
             return None
         launcher = _launcher(self._gpu.enter())["launch"]
         positions = (c_int64 * len(pointers))(*pointers)
-        return _Direct(launcher, self._gpu.context, self._function(kernel), slots, len(pointers), positions)
+        required = ctypes.addressof(_NEVER if kernel in self._facts.fallible else _ALWAYS)
+        made = _Direct(launcher, self._gpu.context, self._function(kernel), slots, len(pointers), positions, required)
+        return self._directs.setdefault(kernel, made)
 
     def launch(self, launch: Launch) -> None:
         if self._channel and launch.kernel in self._facts.fallible:
-            with self._channel.lock:
-                self._channel.clear()
-                self._start(launch)
-                self._channel.check(self._facts)
+            self._start_checked(launch, self._channel)
         else:
             self._start(launch)
-            if self.prints:
-                self._gpu.synchronize()
         if self.prints:
+            self._gpu.synchronize()
             self._gpu.enter().cuStreamSynchronize(0)  # Only this kind of wait makes the driver print.
+
+    def _start_checked(self, launch: Launch, channel: _Channel) -> None:
+        """Waiting for the outcome costs more than a launch, so one that is bound to pass again is not waited for."""
+        deciders = self._facts.fallible[launch.kernel]
+        required = None if deciders is None or launch.cluster else _required(launch, deciders)
+        key = launch.kernel, required
+        if key in self._passed:
+            self._start(launch)
+        else:
+            with channel.lock:
+                channel.clear()
+                self._start(launch)
+                channel.check(self._facts)
+            if required is None or len(self._passed) >= _REMEMBERED:
+                return
+            self._passed.setdefault(key, (c_int64 * (len(required) + 1))(*required, _END))
+        if launch.kernel in self._directs:
+            self._directs[launch.kernel].required = ctypes.addressof(self._passed[key])
 
     def _start(self, launch: Launch) -> None:
         function, driver, count = self._function(launch.kernel), self._gpu.enter(), len(launch.slots)
@@ -155,6 +179,17 @@ class _Channel:
 
 
 _channel = functools.cache(_Channel)
+
+
+def _required(launch: Launch, deciders: Sequence[int]) -> tuple[int, ...]:
+    """The position and value of each of the request's slots that the kernel's checks depend on."""
+    pairs, at = [*enumerate((*launch.grid, *launch.block)), (LAUNCH_SIZES - 1, launch.shared_bytes)], 0
+    for position, parameter in enumerate(launch.parameters):
+        end = at + (3 + 2 * len(parameter.shape or ()) if parameter.kind == "memref" else 1)
+        first = at + 2 if parameter.kind == "memref" else at if position in deciders else end
+        pairs += enumerate(launch.slots[first:end], LAUNCH_SIZES + first)
+        at = end
+    return tuple(itertools.chain.from_iterable(pairs))
 
 
 def _load(driver: Driver, ptx: str) -> int:

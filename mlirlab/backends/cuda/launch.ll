@@ -1,8 +1,9 @@
 ; Launches a kernel straight from host code, when all of its memory is on the device. See host/requests.ll.
 ; Anything unusual, a refusal by the driver included, is left to Python, which has the words for it.
 
-;                this function, context, kernel, slots of arguments, number of pointers, their slots
-%Direct = type { ptr, ptr, ptr, i64, i64, ptr }
+;                this function, context, kernel, slots of arguments, number of pointers, their slots,
+;                and pairs of a slot and the value that it must have, up to a negative slot
+%Direct = type { ptr, ptr, ptr, i64, i64, ptr, ptr }
 
 declare i32 @cuCtxSetCurrent(ptr)
 declare i32 @cuLaunchKernel(ptr, i32, i32, i32, i32, i32, i32, i32, ptr, ptr, ptr)
@@ -14,6 +15,7 @@ entry:
   %count = extractvalue %Direct %direct, 3
   %pointer.count = extractvalue %Direct %direct, 4
   %positions = extractvalue %Direct %direct, 5
+  %required = extractvalue %Direct %direct, 6
   %table = alloca ptr, i64 %count
   %addresses = alloca i64, i64 %pointer.count
   %arguments = getelementptr i64, ptr %slots, i64 10
@@ -22,10 +24,24 @@ entry:
   %excess = lshr <10 x i64> %sizes, <i64 31, i64 31, i64 31, i64 31, i64 31, i64 31, i64 0, i64 0, i64 0, i64 31>
   %any = call i64 @llvm.vector.reduce.or.v10i64(<10 x i64> %excess)
   %usual = icmp eq i64 %any, 0
-  br i1 %usual, label %list, label %decline
+  br i1 %usual, label %compare, label %decline
+
+compare:
+  %pair = phi ptr [ %required, %entry ], [ %pair.next, %compare.one ]
+  %which = load i64, ptr %pair
+  %compared = icmp slt i64 %which, 0
+  br i1 %compared, label %list, label %compare.one
+compare.one:
+  %wanted.field = getelementptr i64, ptr %pair, i64 1
+  %wanted = load i64, ptr %wanted.field
+  %actual.field = getelementptr i64, ptr %slots, i64 %which
+  %actual = load i64, ptr %actual.field
+  %pair.next = getelementptr i64, ptr %pair, i64 2
+  %same = icmp eq i64 %actual, %wanted
+  br i1 %same, label %compare, label %decline
 
 list:
-  %slot = phi i64 [ 0, %entry ], [ %slot.next, %list.one ]
+  %slot = phi i64 [ 0, %compare ], [ %slot.next, %list.one ]
   %listed = icmp eq i64 %slot, %count
   br i1 %listed, label %translate, label %list.one
 list.one:

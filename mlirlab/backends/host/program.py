@@ -5,6 +5,8 @@ from __future__ import annotations
 import ctypes
 import dataclasses
 import functools
+import json
+import math
 import struct
 from collections.abc import Mapping
 from pathlib import Path
@@ -47,9 +49,21 @@ class Site:
         skipped = requests.LAUNCH_SIZES
         uses = list(zip(request.parameters[skipped:], self.operands[skipped:], request.access, strict=False))
         self.memrefs = [(operand, access) for parameter, operand, access in uses if parameter.kind == "memref"]
+        self._reaches = [
+            (at := self.operands[position].at, at + 3 + axis, constant, [self.operands[n].at + k for n, k in factors])
+            for position, axis, constant, factors in json.loads(request.provided)
+        ]
         self.tensor_maps = [operand.at for _, operand, access in uses if access == requests.TENSOR_MAP]
         written = (requests.UPDATE, requests.OVERWRITE)
         self.parameters = [dataclasses.replace(each, written=access in written) for each, _, access in uses]
+
+    def falls_short(self, slots: list[int]) -> list[int]:
+        """The first slot of each memref that this launch is too small to overwrite."""
+        return [
+            at
+            for at, size, constant, factors in self._reaches
+            if math.prod(map(slots.__getitem__, factors), start=constant) < slots[size]
+        ]
 
 
 class Program:

@@ -79,7 +79,8 @@ class Session:
                 raise RunError(f"A launch cannot have a negative size: the grid is {grid} and the block {block}")
             return
         uses: list[tuple[View | None, str, int | None]]
-        uses = [(operand.view(slots), access, operand.at) for operand, access in site.memrefs]
+        short = site.falls_short(slots)
+        uses = [(each.view(slots), UPDATE if each.at in short else access, each.at) for each, access in site.memrefs]
         uses += [(self._tensor_maps[slots[at]][0], UPDATE, None) for at in site.tensor_maps]
         mirrored = self._mirror([(view, access) for view, access, _ in uses if view and access != UNUSED])
         for view, access, at in uses:

@@ -18,8 +18,8 @@ class Facts(NamedTuple):
     """Each kernel's name there."""
     failures: tuple[Note, ...]
     """By their numbers, which start at 1."""
-    fallible: frozenset[str]
-    """The kernels that may record one."""
+    fallible: dict[str, list[int] | None]
+    """The kernels that may record one. If no data decides that, the positions of the scalar arguments that do."""
 
 
 def steps(options: Options, chip: str) -> list[Step]:

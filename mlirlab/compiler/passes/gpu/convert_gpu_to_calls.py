@@ -3,6 +3,8 @@
 A device does its work in the order given, which meets every dependency, so tokens are dropped.
 """
 
+import json
+
 from mlir import ir
 from mlir.dialects import arith, cf
 
@@ -93,10 +95,13 @@ class _Converter:
             _require_known(kernel, what, sizes)
         sizes = [_as_index(size) for size in (*grid, *block, *cluster, view.dynamicSharedMemorySize)]
         if kernel.name == "gpu.func":
-            access = "".join(_access(op, each) for each in list(walk.body(kernel).arguments)[: len(operands)])
+            uses = [_use(each) for each in list(walk.body(kernel).arguments)[: len(operands)]]
         else:
-            access = "".join(requests.UPDATE if buffers.is_memref(each) else requests.UNUSED for each in operands)
-        self._requests.call("launch", [*sizes, *operands], subject=name, access=access)
+            uses = [(requests.UPDATE if buffers.is_memref(each) else requests.UNUSED, []) for each in operands]
+        details = {"subject": name, "access": "".join(letter for letter, _ in uses)}
+        if reaches := [reach for _, each in uses for reach in each]:
+            details["provided"] = json.dumps(reaches)
+        self._requests.call("launch", [*sizes, *operands], **details)
 
 
 def _as_index(size: ir.Value | None) -> ir.Value:
@@ -115,10 +120,11 @@ def _require_known(kernel: ir.Operation, what: str, sizes: list[ir.Value]) -> No
                 cf.assert_(agrees, f"The {what} is not the kernel's known_{what}_size, {known}")
 
 
-def _access(launch: ir.Operation, argument: ir.Value) -> str:
+def _use(argument: ir.Value) -> tuple[str, list[requests.Reach]]:
     if not buffers.is_memref(argument):
-        return requests.TENSOR_MAP if str(argument.type).startswith(TENSOR_MAP_TYPE) else requests.UNUSED
+        return requests.TENSOR_MAP if str(argument.type).startswith(TENSOR_MAP_TYPE) else requests.UNUSED, []
     access = buffers.access(argument)
-    if buffers.Access.WRITE in access:
-        return requests.OVERWRITE if _coverage.overwrites(launch, argument, access) else requests.UPDATE
-    return requests.READ if access else requests.UNUSED
+    if buffers.Access.WRITE not in access:
+        return requests.READ if access else requests.UNUSED, []
+    reaches = _coverage.of_overwrite(argument, access)
+    return (requests.UPDATE, []) if reaches is None else (requests.OVERWRITE, reaches)

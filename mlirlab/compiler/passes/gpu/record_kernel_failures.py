@@ -12,9 +12,11 @@ from ...ir.diagnostics import note_at
 from ...plans.ptx import Facts
 from ...snapshot import Snapshot
 from ..calling import _llvm
+from . import _deciders
 from .legalize_kernels import NAME
 
-_FAILURES, _RECORD, _DETAIL = "mlirlab.failures", "mlirlab_record", "mlirlab_detail"
+_FAILURES, _DECIDERS = "mlirlab.failures", "mlirlab.deciders"
+_RECORD, _DETAIL = "mlirlab_record", "mlirlab_detail"
 
 
 def run(module: ir.Operation) -> None:
@@ -25,6 +27,9 @@ def run(module: ir.Operation) -> None:
         details = {op.block: op for op in walk.named(container, "func.call") if _callee(op) == _DETAIL}
         failures = [note_at(op, op.attributes["msg"].value) for op in assertions]
         container.attributes[_FAILURES] = ir.ArrayAttr.get([ir.StringAttr.get(json.dumps(each)) for each in failures])
+        for kernel in walk.named(container, "gpu.func"):
+            if (positions := _deciders.of_assertions(kernel)) is not None:
+                kernel.attributes[_DECIDERS] = ir.DenseI64ArrayAttr.get(positions)
         for number, assertion in enumerate(assertions, 1):
             _record(assertion, number, details.get(assertion.block))
         for call in details.values():
@@ -63,4 +68,5 @@ def facts(snapshot: Snapshot) -> Facts:
         fallible |= more
     names = {op.attributes[NAME].value if NAME in op.attributes else name: name for name, op in functions.items()}
     notes = tuple(Note(*json.loads(each.value)) for each in failures)
-    return Facts(names, notes, frozenset(launched for launched, name in names.items() if name in fallible))
+    deciders = {key: functions[name].attributes.get(_DECIDERS) for key, name in names.items() if name in fallible}
+    return Facts(names, notes, {name: None if each is None else list(each) for name, each in deciders.items()})
