@@ -1,0 +1,99 @@
+"""These need an NVIDIA GPU, and are collected only where there is one."""
+
+import importlib.util
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import mlirlab
+
+A = np.arange(4096, dtype=np.float32)
+LIBRARIES = [name for name in ("cupy", "torch") if importlib.util.find_spec(name)]
+
+
+class Library:
+    def __init__(self, name):
+        self.module = importlib.import_module(name)
+        self.is_torch = name == "torch"
+
+    def array(self, values):
+        return self.module.tensor(values, device="cuda") if self.is_torch else self.module.asarray(values)
+
+    def host(self, array):
+        return array.cpu().numpy() if self.is_torch else array.get()
+
+    def on_new_stream(self):
+        cuda = self.module.cuda
+        return cuda.stream(cuda.Stream()) if self.is_torch else cuda.Stream(non_blocking=True)
+
+
+@pytest.fixture(params=LIBRARIES)
+def library(request):
+    return Library(request.param)
+
+
+@pytest.fixture
+def target():
+    return "cuda"
+
+
+@pytest.mark.parametrize("key", [np.s_[:], np.s_[1:], np.s_[::2]])
+def test_other_libraries_arrays_are_used_in_place(add, library, key):
+    a, c = library.array(A), library.array(0 * A)
+    for _ in range(20):
+        add(a[key], c[key], c[key])
+    expected = 0 * A
+    expected[key] = 20 * A[key]
+    assert_array_equal(library.host(c), expected)
+
+
+def test_results_go_back_without_a_copy(build, twice_text, library):
+    result = build(twice_text)["twice"](library.array(A))
+    shared = library.module.from_dlpack(result)
+    shared += 1
+    assert_array_equal(result.numpy(), 2 * A + 3)
+    through_interface = library.module.asarray(result, **({"device": "cuda"} if library.is_torch else {}))
+    del result, shared
+    mlirlab.to_device(A, "cuda")
+    assert_array_equal(library.host(through_interface), 2 * A + 3)
+
+
+def test_stream_order(add, library):
+    with library.on_new_stream():
+        a, c = (library.array(np.zeros(2**24, np.float32)) for _ in range(2))
+        for _ in range(30):
+            for _ in range(10):
+                a += 1
+            add(a, a, c)
+            c -= a
+        assert_array_equal(np.unique(library.host(c)), [300])
+
+
+@pytest.mark.parametrize("count", [2**19 + 1, 5 * 2**20 + 3])
+def test_large_copies(count):
+    values = np.arange(count, dtype=np.int32)
+    assert_array_equal(mlirlab.to_device(values, "cuda").numpy(), values)
+
+
+def test_a_lost_context_is_explained():
+    script = """
+import mlirlab, numpy as np
+f = mlirlab.from_mlir('''func.func @f(%a: memref<4xf32>, %i: index, %x: f32) {
+  %c1 = arith.constant 1 : index
+  gpu.launch blocks(%b0, %b1, %b2) in (%g0 = %c1, %g1 = %c1, %g2 = %c1) threads(%t0, %t1, %t2) in (%s0 = %c1, %s1 = %c1, %s2 = %c1) {
+    memref.store %x, %a[%i] : memref<4xf32>
+    gpu.terminator
+  }
+  return
+}''', target="cuda", checked=False)["f"]
+for index in (2**38, 0):
+    try:
+        f(np.zeros(4, np.float32), index, 1.0)
+    except mlirlab.RunError as error:
+        print(error.message)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert done.stdout.count("restart Python") == 2

@@ -1,0 +1,201 @@
+"""Hand-written kernels, the host's GPU ops, and their mistakes."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import mlirlab
+
+A = np.arange(64, dtype=np.float32)
+REVERSE = """module attributes {gpu.container_module} {
+  gpu.module @unused { gpu.func @reverse() kernel { gpu.return } }
+  gpu.module @kernels {
+    gpu.func @reverse(%a: memref<?xf32>, %scale: f32) workgroup(%tile: memref<32xf32, #gpu.address_space<workgroup>>) kernel {
+      %t = gpu.thread_id x
+      %i = gpu.global_id x
+      %x = memref.load %a[%i] : memref<?xf32>
+      memref.store %x, %tile[%t] : memref<32xf32, #gpu.address_space<workgroup>>
+      gpu.barrier
+      %last = arith.constant 31 : index
+      %u = arith.subi %last, %t : index
+      %y = memref.load %tile[%u] : memref<32xf32, #gpu.address_space<workgroup>>
+      %z = arith.mulf %y, %scale : f32
+      memref.store %z, %a[%i] : memref<?xf32>
+      gpu.return
+    }
+  }
+  func.func @f(%a: memref<?xf32>, %scale: f32, %blocks: index) {
+    constants
+    gpu.launch_func @kernels::@reverse blocks in (%blocks, %c1, %c1) threads in (%c32, %c1, %c1)
+        args(%a : memref<?xf32>, %scale : f32)
+    return
+  }
+}"""
+
+
+def test_workgroup_memory_and_a_barrier(build):
+    a = A.copy()
+    build(REVERSE)["f"](a, 0.5, 2)
+    assert_array_equal(a, A.reshape(2, 32)[:, ::-1].ravel() / 2)
+
+
+def test_empty_and_negative_grids(build):
+    f, a = build(REVERSE)["f"], A.copy()
+    f(a, 2.0, 0)
+    assert_array_equal(a, A)
+    with pytest.raises(mlirlab.RunError, match="negative") as caught:
+        f(a, 2.0, -1)
+    assert caught.value.line == 20
+
+
+def test_out_of_bounds_before_a_barrier(build, device):
+    f, before = build(REVERSE)["f"], device.pool.used
+    with pytest.raises(mlirlab.RunError, match="out of bounds") as caught:
+        f(A[:40].copy(), 1.0, 2)
+    assert caught.value.line == 7
+    assert device.pool.used == before
+    f(a := A.copy(), 1.0, 1)
+    assert a[0] == 31
+
+
+@pytest.mark.parametrize("on_device", [False, True])
+def test_a_launch_that_passed_does_not_vouch_for_another(add, target, on_device):
+    a, short = (mlirlab.to_device(each, target) if on_device else each for each in (A, A[:63]))
+    c = mlirlab.to_device(A, target) if on_device else A.copy()
+    for _ in range(20):
+        add(a, a, c)
+    for _ in range(2):
+        with pytest.raises(mlirlab.RunError, match=r"memref\.load %b") as caught:
+            add(a, short, c)
+        assert caught.value.line == 5
+
+
+def test_indices_from_data_are_checked_every_time(build):
+    f = build("""func.func @f(%at: memref<8xi32>, %a: memref<8xf32>) {
+      constants
+      each %i below %c8 {
+        %j = memref.load %at[%i] : memref<8xi32>
+        %k = arith.index_cast %j : i32 to index
+        memref.store %one, %a[%k] : memref<8xf32>
+      } end
+      return
+    }""")["f"]
+    at = np.arange(8, dtype=np.int32)
+    for _ in range(20):
+        f(at, A[:8].copy())
+    with pytest.raises(mlirlab.RunError, match="out of bounds"):
+        f(at + 1, A[:8].copy())
+
+
+EXPLICIT = """func.func @f(%a: memref<?xf32>) {
+  constants %n = memref.dim %a, %c0 : memref<?xf32>
+  %t0 = gpu.wait async
+  %d, %t1 = gpu.alloc async [%t0] (%n) : memref<?xf32>
+  %t2 = scf.for %k = %c0 to %c2 step %c1 iter_args(%t = %t1) -> !gpu.async.token {
+    %next = gpu.memcpy async [%t] %d, %a : memref<?xf32>, memref<?xf32>
+    scf.yield %next : !gpu.async.token
+  }
+  gpu.wait [%t2]
+  // before
+  each %i below %n {
+    %x = memref.load %d[%i] : memref<?xf32>
+    %y = arith.addf %x, %one : f32
+    memref.store %y, %d[%i] : memref<?xf32>
+  } end
+  gpu.memcpy %a, %d : memref<?xf32>, memref<?xf32>
+  gpu.dealloc %d : memref<?xf32>
+  return
+}"""
+
+
+@pytest.mark.parametrize("shared", ["", "host_shared"])
+def test_explicit_memory_and_tokens(build, shared):
+    text = EXPLICIT.replace("%d, %t1 = gpu.alloc async [%t0]", f"%t1 = gpu.wait async %d = gpu.alloc {shared}")
+    for each in (text, EXPLICIT):
+        build(each)["f"](a := A.copy())
+        assert_array_equal(a, A + 1)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message", "line"),
+    [
+        ("memref.store %one, %d[%c0] : memref<?xf32>", "Host code cannot access", 10),
+        ("gpu.dealloc %d : memref<?xf32>", "use after free", 11),
+        ("gpu.dealloc %d : memref<?xf32> gpu.dealloc %d : memref<?xf32>", "freed already", 10),
+        ("%big = arith.constant 1125899906842624 : index %e = gpu.alloc(%big) : memref<?xf32>", "Cannot allocate", 10),
+    ],
+)
+def test_mistakes_with_device_memory(build, device, mistake, message, line):
+    before = device.pool.used
+    with pytest.raises(mlirlab.RunError, match=message) as caught:
+        build(EXPLICIT.replace("// before", mistake))["f"](A.copy())
+    assert (caught.value.line, device.pool.used) == (line, before)
+
+
+def test_too_many_threads(build):
+    text = REVERSE.replace(
+        "blocks in (%blocks, %c1, %c1) threads in (%c32", "blocks in (%c1, %c1, %c1) threads in (%blocks"
+    )
+    with pytest.raises(mlirlab.RunError) as caught:
+        build(text)["f"](np.zeros(5000, np.float32), 1.0, 5000)
+    assert caught.value.line
+
+
+def test_every_stage_can_be_called(build, twice_text):
+    module = build(twice_text)
+    for stage in module.stages:
+        if (stage.changed and stage.phase in ("input", "gpu", "host")) or stage is module.stages["llvm"]:
+            assert_array_equal(stage.compile()["twice"](A), 2 * A + 2, stage.name)
+
+
+def test_printf_keeps_its_place(module, full_target, capsys):
+    module(
+        """func.func @main() {
+          constants vector.print %c1 : index
+          each %i below %c1 { gpu.printf "kernel %d %.1f\\n", %c2, %one : index, f32 } end
+          vector.print %c4 : index
+          return
+        }""",
+        full_target,
+    )["main"]()
+    assert capsys.readouterr().out == "1\nkernel 2 1.0\n4\n"
+
+
+@pytest.mark.parametrize(
+    ("kind", "dtype", "value"),
+    [
+        *(("i1", bool, True), ("i8", np.int8, -3), ("i64", np.int64, -(2**40)), ("f16", np.float16, 1.5)),
+        *(("f64", float, 0.1), ("complex<f32>", np.complex64, 1 + 2j), ("vector<4xf32>", np.float32, A[:4])),
+    ],
+)
+def test_scalar_arguments(module, full_target, kind, dtype, value):
+    text = f"""func.func @"fill.it"(%a: memref<8x{kind}>, %x: {kind}) {{
+      constants each %i below %c8 {{ memref.store %x, %a[%i] : memref<8x{kind}> }} end
+      return
+    }}"""
+    a = np.zeros((8, *np.shape(value)), dtype)
+    module(text, full_target)["fill.it"](a, value)
+    assert_array_equal(a, np.array([value] * 8, dtype))
+
+
+def test_mathematics_and_helper_functions(module, full_target):
+    text = """func.func @helper(%a: memref<?xf32>, %i: index) -> f32 {
+      %x = memref.load %a[%i] : memref<?xf32>
+      %y = math.erf %x : f32
+      %z = math.exp %y : f32
+      return %z : f32
+    }
+    func.func @f(%a: memref<?xf32>, %n: index) {
+      constants
+      each %i below %n {
+        %y = func.call @helper(%a, %i) : (memref<?xf32>, index) -> f32
+        memref.store %y, %a[%i] : memref<?xf32>
+      } end
+      return
+    }"""
+    f, a = module(text, full_target)["f"], np.array([0, 9], np.float32)
+    f(a, 2)
+    assert_allclose(a, [1, np.e], rtol=1e-6)
+    with pytest.raises(mlirlab.RunError) as caught:
+        f(a, 3)
+    assert caught.value.line == 2
