@@ -1,51 +1,14 @@
 """How quickly the stepper answers, timed inside Chromium running JupyterLab."""
 
 import statistics
-import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "browser"))
-import lab as jupyterlab
+from tests.browser import lab as jupyterlab
 
-TOY = """%%toy
-def multiply_transpose(a, b) {
-  return transpose(a) * transpose(b);
-}
+from .programs import FIFTEEN_PASSES, TOY, large_module
 
-def main() {
-  var a<2, 3> = [[1, 2, 3], [4, 5, NUMBER]];
-  var b<2, 3> = [1, 2, 3, 4, 5, 6];
-  print(multiply_transpose(a, b));
-}"""
-
-FUNCTION = """func.func @kernel{n}(%a: memref<64x64xf32>, %b: memref<64x64xf32>, %c: memref<64x64xf32>) {{
-  %scale = arith.constant {n}.5 : f32
-  affine.for %i = 0 to 64 {{
-    affine.for %j = 0 to 64 {{
-      affine.for %k = 0 to 64 {{
-        %x = affine.load %a[%i, %k] : memref<64x64xf32>
-        %y = affine.load %b[%k, %j] : memref<64x64xf32>
-        %z = affine.load %c[%i, %j] : memref<64x64xf32>
-        %again = affine.load %a[%i, %k] : memref<64x64xf32>
-        %p = arith.mulf %x, %y : f32
-        %q = arith.mulf %again, %y : f32
-        %r = arith.mulf %q, %scale : f32
-        %s = arith.addf %p, %r : f32
-        %t = arith.addf %z, %s : f32
-        affine.store %t, %c[%i, %j] : memref<64x64xf32>
-      }}
-    }}
-  }}
-  return
-}}
-"""
-LOWERING = (
-    "affine-scalrep affine-loop-invariant-code-motion affine-loop-tile{tile-size=16} lower-affine "
-    "loop-invariant-code-motion convert-scf-to-cf finalize-memref-to-llvm convert-arith-to-llvm convert-func-to-llvm "
-    "convert-cf-to-llvm reconcile-unrealized-casts sccp symbol-dce strip-debuginfo canonicalize"
-)
-SIXTY_PASSES = ",".join(f"{name},canonicalize,cse,symbol-dce" for name in LOWERING.split())
+SIXTY_PASSES = ",".join(f"{name},canonicalize,cse,symbol-dce" for name in FIFTEEN_PASSES)
 
 # Each promises the milliseconds until the frame after its condition first holds.
 UNTIL = """
@@ -92,7 +55,7 @@ def small(lab):
     lab.new()
     runs = []
     for number in range(12):
-        cell = lab.type(TOY.replace("NUMBER", str(number)))
+        cell = lab.type("%%toy\n" + TOY.replace("NUMBER", str(number)))
         lab.page.wait_for_timeout(1000)
         runs.append(cell.evaluate(RUN))
     shown, done = zip(*runs[2:], strict=True)
@@ -104,8 +67,8 @@ def small(lab):
 
 def large(lab, lines):
     path = lab.new()
-    (lab.folder / "large.mlir").write_text("".join(FUNCTION.format(n=n) for n in range(lines // 20)))
-    lab.run(TOY.replace("NUMBER", "1"))
+    (lab.folder / "large.mlir").write_text(large_module(lines))
+    lab.run("%%toy\n" + TOY.replace("NUMBER", "1"))
     before = int(lab.run(RESIDENT).locator(".jp-OutputArea-output").inner_text())
     cell = lab.type(f"%mlir large.mlir --passes '{SIXTY_PASSES}'")
     shown, done = cell.evaluate(RUN)

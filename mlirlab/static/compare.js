@@ -40,7 +40,7 @@ export class Comparison extends Frame {
     const { answers, sides } = this;
     const places = sides.map(({ place }) => place);
     if (places.every((place) => place.row)) {
-      this.element.hidden = false;
+      this.appear();
       // Until the user picks, each side shows the last MLIR that it has.
       for (const { place, moved } of sides) {
         if (!moved)

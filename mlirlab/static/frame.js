@@ -21,12 +21,16 @@ export class Frame {
       answers.pump();
     });
     this.watcher.observe(this.element);
-    // The saved account of the stages, in the next output, is needed only where this does not run.
-    this.sizeWatcher = new ResizeObserver(() => {
-      this.output = this.element.closest(".jp-OutputArea-child, .output_area, .output_container") ?? this.output;
-      if (!this.element.hidden) this.output?.classList.add("mlirlab-live");
-    });
+    // A widget is drawn before it is put on the page.
+    this.sizeWatcher = new ResizeObserver(() => this.element.hidden || this.appear());
     this.sizeWatcher.observe(this.element);
+  }
+
+  /** Show the frame in place of the saved account of the stages, which is the cell's next output. */
+  appear() {
+    this.element.hidden = false;
+    this.output ??= this.element.closest(".jp-OutputArea-child, .output_area, .output_container");
+    this.output?.classList.toggle("mlirlab-live", true);
   }
 
   mount(parent) {

@@ -66,7 +66,7 @@ export class Stepper extends Frame {
   draw() {
     const { place, answers, follower, search, name } = this;
     if (!place.row) return place.advance();
-    this.element.hidden = false;
+    this.appear();
     if (place.index === place.wantedIndex || !place.remaining) this.moved?.(place.pipeline, place.index);
     else place.advance();
     // Locations are lines of one source, and edited IR is another.

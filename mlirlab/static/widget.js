@@ -4,15 +4,28 @@ import { Comparison } from "./compare.js";
 import { isNew } from "./dom.js";
 import { Stepper } from "./stepper.js";
 
+const KERNEL_GONE = JSON.stringify({ problem: "The kernel has stopped. Run the cell again to see this." });
+
 function connect(model) {
   const waiting = new Map();
   const send = (question) =>
     new Promise((resolve) => {
       const id = Math.random().toString(36).slice(2); // Several windows may share one kernel.
       waiting.set(id, resolve);
-      model.send({ id, question });
+      try {
+        model.send({ id, question });
+      } catch {
+        answers.live = false;
+      }
+      if (!answers.live) giveUp();
     });
+  const giveUp = () => {
+    answers.live = false;
+    for (const resolve of waiting.values()) resolve(KERNEL_GONE);
+    waiting.clear();
+  };
   const answers = new Answers(send, true);
+  model.on("comm_live_update", giveUp);
   model.on("msg:custom", (message, buffers) => {
     let next = 0;
     for (const [to, json] of message.answers) {

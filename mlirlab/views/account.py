@@ -18,7 +18,7 @@ from . import assets
 # From these phases on, tile sizes and instructions follow the machine.
 _HOST_PHASES = ("vector", "ptx", "spirv", "asm")
 _LAST_PORTABLE_PHASE = "llvm-ir"
-_LISTED, _NOTES = 300, 10
+_LISTED, _NOTES, _OPEN_PASSES = 300, 10, 3
 # The conversions to the LLVM dialect are many and long. Past this many lines, only their result is shown.
 _LLVM_LINES = 80
 _READ_BYTES, _SHOWN_BYTES = 600_000, 250_000
@@ -80,20 +80,21 @@ class Account:
         return "".join(phases) + (f"<p {_MUTED}>{ending}</p>" if (ending := self._ending()) else "")
 
     def _phase_html(self, phase: str, group: list[tuple[int, Stage]]) -> str:
-        entries, is_brief = [], False
+        # A few passes that the user named are the point of the cell.
+        entries, is_brief, is_open = [], False, phase == "passes" and len(group) <= _OPEN_PASSES
         for index, stage in group:
             body = "".join(f"<p>{escape(note)}</p>" for note in stage.notes[:_NOTES])
             if stage.changed and not stage.error and not is_brief and self._reads(index):
                 body += self._counted(_change(stage, is_first=index == 0))
                 is_brief = phase == "llvm" and stage.text.count("\n") > _LLVM_LINES
-            entries.append(_entry(stage, body))
+            entries.append(body if stage.name == phase and len(group) == 1 else _entry(stage, body, is_open))
         index, last = group[-1]
         if len(group) > 1 and not last.error and self._reads(index):
             text = self._counted(_code(diff.lines_of(last.text)))
             entries.append(_details(f"the IR at the end of {escape(phase)}", text))
         names = ", ".join(escape(stage.name) for _, stage in group if stage.changed or stage.error)
         title = f"<b>{escape(phase)}</b> <span {_MUTED}>{names * (names != phase)}</span>"
-        return _details(title, _indented("".join(entries)), is_open=bool(last.error))
+        return _details(title, _indented("".join(entries)), is_open or bool(last.error))
 
     def _reads(self, index: int) -> bool:
         """Whether there is still time to read this stage, and room to show it."""
@@ -124,10 +125,10 @@ def _plain_name(stage: Stage) -> str:
     return f"{stage.name} (failed)" if stage.error else stage.name if stage.changed else f"[{stage.name}]"
 
 
-def _entry(stage: Stage, body: str) -> str:
+def _entry(stage: Stage, body: str, is_open: bool) -> str:
     state = " failed" if stage.error else "" if stage.changed else " changed nothing"
     title = f"<code>{escape(stage.name)}</code><span {_MUTED}>{state}</span>"
-    return _details(title, body) if body else f"<div>{title}</div>"
+    return _details(title, body, is_open) if body else f"<div>{title}</div>"
 
 
 def _change(stage: Stage, is_first: bool) -> str:

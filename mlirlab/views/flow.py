@@ -56,7 +56,8 @@ class _Control:
         return index
 
     def region(self, blocks: list[Block], region: Region, entering: Exits, heading: Row | None = None) -> Exits:
-        entries, ends = [], []
+        entries: list[int] = []
+        ends: list[Exits] = []
         for block in blocks:
             headings = [heading] if heading and not entries else []
             headings += [_row(self.reading, block.label)] if block.label is not None else []

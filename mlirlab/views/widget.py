@@ -66,6 +66,8 @@ class Stepper(anywidget.AnyWidget):
     def _handle_custom_msg(self, content: dict[str, Any], buffers: object) -> None:
         try:
             answer = self.session.answer(content["question"])
+        except KeyboardInterrupt:
+            answer = {"problem": "The kernel was interrupted."}
         except Exception:
             answer = {"problem": f"This is a bug in mlirlab:\n{traceback.format_exc()}"}
         self._send_answers([(content["id"], answer)])
@@ -132,7 +134,7 @@ class Stepper(anywidget.AnyWidget):
 
 
 def _keep(newest: Stepper) -> None:
-    """ipywidgets keeps every open widget alive. Close those whose output is gone, then the oldest if too many remain."""
+    """ipywidgets keeps every open widget alive. Close those whose output is gone, and the oldest of too many."""
     others = [each for each in _displayed if each is not newest and each.comm is not None]
     kept, size = [newest], newest.session.size
     for stepper in reversed(others):
