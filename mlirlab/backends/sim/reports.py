@@ -1,0 +1,166 @@
+"""Says what went wrong in a launch, why that matters on a GPU, and what usually mends it."""
+
+from __future__ import annotations
+
+import collections
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import Note, RunError
+from ..device import Launch
+from . import native, protocol
+from .memory import Memory
+from .protocol import WARP, Access, Needs, Problem
+
+_GUARD = (
+    "A GPU would not stop here: it would use whatever memory lies there. If the grid has more threads than there are "
+    "elements, put the access under a test such as i < n."
+)
+
+
+class _Use(NamedTuple):
+    """One of the two accesses in a race."""
+
+    block: int
+    thread: int
+    kind: int
+    line: int | None
+    column: int | None = None
+
+    @property
+    def verb(self) -> str:
+        return "atomically updates" if self.kind & Access.ATOMIC else "writes" if self.kind else "reads"
+
+
+@dataclass
+class Report:
+    runtime: native.Runtime
+    launch: Launch
+    memory: Memory
+    first_epochs: NDArray[np.uint32] | None
+
+    def explain(self, error: RunError) -> RunError:
+        """`error` is how the native code stopped."""
+        problem = Problem(self.runtime["problem"])
+        if problem == Problem.RACE:
+            return self._race()
+        # Whatever else went wrong may have come from the value that was read.
+        if self.runtime["uninitialised_reads"]:
+            return self._uninitialised()
+        if problem == Problem.OUTSIDE:
+            return self._outside()
+        if problem == Problem.BARRIER:
+            return self._barrier()
+        if problem == Problem.ABSENT_LANE:
+            return self._absent_lane()
+        advice = f"\n{_GUARD}" * ("out of bounds" in error.message)
+        return RunError(f"{error.message}, in {self._who(self.runtime['thread'])}{advice}", error.line, error.column)
+
+    def _thread(self, number: int) -> str:
+        return f"thread {_coordinates(number, self.launch.block)}"
+
+    def _block(self, number: int | None = None) -> str:
+        return f"block {_coordinates(self.runtime['block'] if number is None else number, self.launch.grid)}"
+
+    def _who(self, thread: int, block: int | None = None) -> str:
+        return f"{self._thread(thread)} of {self._block(block)}"
+
+    def _element(self, address: int) -> str:
+        found = self.memory.find(address)
+        if found is None:
+            return "global memory"
+        buffer, indices = found
+        return f"element {indices} of {buffer.name}" if indices else buffer.name
+
+    def _race(self) -> RunError:
+        event, (slot, stamp) = self.runtime.event("event"), self.runtime.words("rival", 2)
+        epoch, thread, line = protocol.unpack_stamp(stamp % 2**64)
+        block = self.runtime["block"]
+        now = _Use(block, event.thread, event.access & (Access.WRITE | Access.ATOMIC), *protocol.position(event.site))
+        if self.first_epochs is not None:
+            epoch = int(np.searchsorted(self.first_epochs[: block + 1], epoch, "right")) - 1
+        other = _Use(epoch, thread, slot // 2, line)
+        both = [
+            f"{self._who(each.thread, each.block)} {each.verb} it" + f" at line {each.line}" * bool(each.line)
+            for each in (now, other)
+        ]
+        message = f"Data race on {self._element(event.address)}: {both[0]}, and {both[1]}.\n{_race_advice(now, other)}"
+        note = Note(f"{self._who(other.thread, other.block)} {other.verb} it here", other.line)
+        return RunError(message, now.line, now.column, [note] * (other.line not in (None, now.line)))
+
+    def _uninitialised(self) -> RunError:
+        event = self.runtime.event("uninitialised")
+        return RunError(
+            f"Read of uninitialised workgroup memory: {self._who(event.thread)} reads {self._element(event.address)}, "
+            "which no thread of this block has written.\n"
+            "Workgroup memory does not start as zeros: on a GPU it holds whatever an earlier block left there. "
+            "Have a thread store to the element, and put a gpu.barrier between that store and other threads' reads.",
+            *protocol.position(event.site),
+        )
+
+    def _outside(self) -> RunError:
+        event = self.runtime.event("event")
+        verb = "writes" if event.access & Access.WRITE else "reads"
+        return RunError(
+            f"Access out of bounds: {self._who(event.thread)} {verb} outside every buffer of the kernel.\n{_GUARD}",
+            *protocol.position(event.site),
+        )
+
+    def _barrier(self) -> RunError:
+        states = self.runtime.states()
+        groups = collections.defaultdict(list)
+        for number, state in enumerate(states):
+            groups[state.site].append(number)
+        site = next(filter(None, groups))
+        arrived = groups.pop(site)
+        other_site, others = next(iter(groups.items()))
+        name = "barrier" if states[arrived[0]].needs == Needs.BARRIER else "gpu.all_reduce, which is a barrier too"
+        other_line, other_column = protocol.position(other_site)
+        if not other_site:
+            fate = "has left the kernel without reaching it"
+        elif protocol.position(site) == (other_line, other_column):
+            fate = "has come to it through a different call"
+        else:
+            fate = "waits at a different barrier" + f", at line {other_line}" * bool(other_line)
+        return RunError(
+            f"Divergent barrier: only {len(arrived)} of the {len(states)} threads of {self._block()} reach this "
+            f"{name}. {self._thread(arrived[0]).capitalize()} waits here, but {self._thread(others[0])} {fate}.\n"
+            "Every thread of a block must reach the same barrier, the same number of times: otherwise a GPU may hang "
+            "or let threads through early. Move it out of any branch or loop that depends on the thread.",
+            *protocol.position(site),
+            [Note(f"{self._thread(others[0])} waits here", other_line, other_column)] * ("line" in fate),
+        )
+
+    def _absent_lane(self) -> RunError:
+        states, thread, absent = self.runtime.states(), self.runtime["thread"], self.runtime["absent"]
+        return RunError(
+            f"Divergent warp: {self._who(thread)} needs the value of lane {absent % WARP} of its warp, which is "
+            f"{self._thread(absent)}, but that thread does not reach this operation with it.\n"
+            f"The {WARP} lanes of a warp can only exchange values while they run the same operation: a GPU would give "
+            "an undefined value here, or hang. Move it out of any branch or loop that depends on the lane.",
+            *protocol.position(states[thread].released_from),
+        )
+
+
+def _coordinates(number: int, sizes: Sequence[int]) -> str:
+    return str(tuple(number // math.prod(sizes[:axis]) % size for axis, size in enumerate(sizes)))
+
+
+def _race_advice(now: _Use, other: _Use) -> str:
+    kinds = {now.kind, other.kind}
+    if now.block != other.block:
+        why = "Blocks run in any order, and no barrier holds between blocks, so on a GPU the result can vary."
+        cure = "Give each block its own elements, use memref.atomic_rmw, or split the work into two launches."
+    else:
+        why = "No barrier comes between the two, so on a GPU either may happen first and the result can vary."
+        cure = "Put a gpu.barrier between them or, if the threads add to one total, use memref.atomic_rmw."
+    if any(kind & Access.ATOMIC for kind in kinds):
+        cure = "An atomic operation is only safe against other atomic operations, and one of these two is not atomic."
+    elif kinds == {Access.WRITE}:
+        cure = "They store different values: give each thread its own element, or let only one thread store."
+    return f"{why} {cure}"

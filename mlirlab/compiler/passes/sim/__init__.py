@@ -1,0 +1,1 @@
+"""Turns GPU kernels into ordinary functions that the simulator runs once for each thread."""

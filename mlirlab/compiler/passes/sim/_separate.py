@@ -1,0 +1,70 @@
+"""Gives each simulated kernel a module of its own, so that it is compiled again only when it has changed."""
+
+from mlir import ir
+
+from ....backends.sim.protocol import Kernel, Variable
+from ...ir import machine, session, signatures, walk
+from ...ir.diagnostics import error_at, note_at
+from ...snapshot import Snapshot
+from ..checks._operands import element_bytes
+from ._runtime import KERNEL, PREFIX, WORKGROUP
+
+_REFERENCES = {
+    "func.call": "callee",
+    "llvm.call": "callee",
+    "func.constant": "value",
+    "memref.get_global": "name",
+    "llvm.mlir.addressof": "global_name",
+}
+
+
+def kernels(snapshot: Snapshot) -> dict[str, Kernel]:
+    module = session.view(snapshot)
+    found: dict[str, Kernel] = {}
+    with module.context, ir.Location.unknown():
+        for container in walk.named(module, "gpu.module"):
+            symbols = walk.symbols(container)
+            found |= {name: _extract(name, symbols) for name, op in symbols.items() if KERNEL in op.attributes}
+    return found
+
+
+def _needed(kernel: str, symbols: dict[str, ir.Operation]) -> dict[str, ir.Operation]:
+    needed, pending = {kernel: symbols[kernel]}, [kernel]
+    while pending:
+        for op in walk.named(symbols[pending.pop()], *_REFERENCES):
+            key = _REFERENCES[op.name]
+            if key not in op.attributes or (name := op.attributes[key].value) in needed:
+                continue
+            is_declaration = symbols[name].name in walk.FUNCTIONS and not walk.has_body(symbols[name])
+            if is_declaration and not name.startswith("mlirlab_") and name != "printf":
+                raise error_at(op, f"A simulated kernel cannot call @{name}, which has no body in its gpu.module.")
+            needed[name] = symbols[name]
+            pending.append(name)
+    return needed
+
+
+def _extract(kernel: str, symbols: dict[str, ir.Operation]) -> Kernel:
+    needed, module = _needed(kernel, symbols), ir.Module.create()
+    for name, op in needed.items():
+        copy = op.clone(ir.InsertionPoint(module.body))
+        if name == kernel:
+            copy.attributes[signatures.ENTRY] = copy.attributes["function_type"]
+        elif op.name in walk.FUNCTIONS:
+            copy.attributes["sym_visibility"] = ir.StringAttr.get("private")
+    variables = [_variable(op) for op in needed.values() if op.name == "memref.global"]
+    return Kernel(session.freeze(module.operation), tuple(variables), PREFIX + "wait" in needed, "printf" in needed)
+
+
+def _variable(op: ir.Operation) -> Variable:
+    kind, line = op.attributes["type"].value, note_at(op, "").line
+    size = element_bytes(kind.element_type)
+    return Variable(walk.symbol(op), str(kind), tuple(kind.shape), size, WORKGROUP in op.attributes, line)
+
+
+def runtime(text: str) -> bytes:
+    """Object code for the simulator's runtime, whose small helpers need inlining."""
+    target = machine.target_machine("", 1)
+    module = machine.parse(text, target)
+    machine.optimize(module, target, 1)
+    code: bytes = target.emit_object(module)
+    return code

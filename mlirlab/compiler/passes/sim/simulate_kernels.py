@@ -1,0 +1,91 @@
+"""Turn each GPU kernel into a function for one thread, which calls the simulator in place of `gpu` ops."""
+
+from mlir import ir
+from mlir.dialects import func
+
+from ...ir import build, walk
+from ...ir.diagnostics import error_at
+from . import _collectives, _memory, _positions, _printf
+from ._runtime import KERNEL, Runtime
+
+_RULES = {
+    **_collectives.RULES,
+    "gpu.printf": _printf.rewrite,
+    "gpu.dynamic_shared_memory": _memory.dynamic_memory,
+    "memref.copy": _memory.copy,
+    "memref.atomic_rmw": _memory.atomic,
+    "memref.generic_atomic_rmw": _memory.atomic,
+}
+_STRUCTURE = ("gpu.module", "gpu.func", "gpu.return", "gpu.yield")
+# The first prefix that fits says why the op cannot be simulated.
+_HARDWARE = {
+    ("gpu.subgroup_mma", "nvgpu.mma", "nvgpu.ldmatrix", "nvgpu.warpgroup", "nvvm.mma", "nvvm.wmma", "nvvm.wgmma"): (
+        "it uses tensor cores"
+    ),
+    ("nvgpu.tma", "nvvm.cp.async.bulk"): "it uses the tensor memory accelerator (TMA)",
+    ("nvgpu.", "nvvm.", "llvm.inline_asm"): "it is an instruction of NVIDIA's GPUs",
+    ("amdgpu.", "rocdl.", "xegpu.", "xevm.", "spirv."): "it belongs to one kind of GPU",
+    ("gpu.",): "it is not among the ops that a thread runs here",
+}
+
+
+def run(module: ir.Operation) -> None:
+    for kernels in walk.named(module, "gpu.module"):
+        ops = walk.ops(kernels)
+        for op in ops:
+            _refuse_hardware(op)
+        runtime = Runtime(kernels)
+        if any(op.name == "gpu.printf" for op in ops):
+            _printf.declare(runtime, kernels)
+        for op in ops:
+            _rewrite(runtime, op)
+        _memory.drop_spaces(kernels)
+
+
+def _refuse_hardware(op: ir.Operation) -> None:
+    if op.name in _RULES or op.name in _positions.OPS or op.name in _STRUCTURE:
+        return
+    for prefixes, reason in _HARDWARE.items():
+        if op.name.startswith(prefixes):
+            advice = " The target 'cuda' runs it, on a real GPU." if prefixes[-1].startswith(("nvvm", "llvm")) else ""
+            raise error_at(op, f"The simulator cannot run '{op.name}': {reason}.{advice}")
+
+
+def _rewrite(runtime: Runtime, op: ir.Operation) -> None:
+    name = op.name
+    if name in _RULES:
+        with build.before(op):
+            build.replace(op, *_RULES[name](runtime, op))
+    elif name in _positions.OPS:
+        _positions.rewrite(runtime, op)
+    elif name == "gpu.func":
+        _to_function(runtime, op)
+    elif name == "gpu.return":
+        with build.before(op):
+            func.ReturnOp(list(op.operands))
+        op.erase()
+    elif name == "memref.global":
+        _memory.mark_global(op)
+    elif name in ("memref.alloc", "memref.alloca", "memref.dealloc"):
+        _memory.share_allocation(runtime, op)
+
+
+def _to_function(runtime: Runtime, op: ir.Operation) -> None:
+    declared = op.attributes["function_type"].value
+    with build.before(op):
+        function = func.FuncOp(walk.symbol(op), declared)
+    for block in list(op.regions[0].blocks):
+        block.append_to(function.body)
+    entry = walk.body(function.operation)
+    shared = op.attributes["workgroup_attributions"].value if "workgroup_attributions" in op.attributes else 0
+    for number in reversed(range(len(declared.inputs), len(entry.arguments))):
+        argument = entry.arguments[number]
+        with ir.InsertionPoint.at_block_begin(entry), op.location:
+            if number < len(declared.inputs) + shared:
+                argument.replace_all_uses_with(_memory.workgroup_buffer(runtime, argument.type, op))
+            else:
+                argument.replace_all_uses_with(_memory.private_buffer(argument.type, op))
+        entry.erase_argument(number)
+    if "gpu.kernel" in op.attributes:
+        function.attributes[KERNEL] = ir.UnitAttr.get()
+    op.erase()
