@@ -1,7 +1,13 @@
 """Explore MLIR: step through every lowering pass, then run the result on numpy arrays."""
 
+# ruff: noqa: E402
+
 from importlib import import_module
 from typing import Any
+
+from .support import require_supported_platform
+
+require_supported_platform()  # The imports below need POSIX.
 
 from .errors import ArgumentError, CompileError, Error, RunError
 from .module import Module, from_mlir, from_toy, load

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from . import installation
 from .errors import ArgumentError, Error, nearest
 from .flags import Parser
 from .module import Module
@@ -49,7 +50,22 @@ def _html(words: Sequence[str]) -> None:
     arguments.output.write_text(module.to_html(), encoding="utf-8")
 
 
-_COMMANDS: dict[str, Command] = {"run": _run, "emit": _emit, "html": _html}
+def _notebooks(words: Sequence[str]) -> None:
+    """Copy the course's notebooks to a folder. Nothing there is overwritten."""
+    parser = argparse.ArgumentParser("mlirlab notebooks", description=_notebooks.__doc__)
+    parser.add_argument("folder", type=Path, metavar="DIR")
+    for path, copied in installation.copy_course(parser.parse_args(words).folder):
+        print(f"copied {path}" if copied else f"kept   {path}, which was already there")
+
+
+def _info(words: Sequence[str]) -> None:
+    """Report versions, the CPU, and which targets can run here."""
+    argparse.ArgumentParser("mlirlab info", description=_info.__doc__).parse_args(words)
+    for name, value in installation.report():
+        print(f"{name:<26}{value}")
+
+
+_COMMANDS: dict[str, Command] = {"run": _run, "emit": _emit, "html": _html, "notebooks": _notebooks, "info": _info}
 
 
 def main(words: Sequence[str] | None = None) -> int:

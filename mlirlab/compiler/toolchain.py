@@ -10,10 +10,7 @@ from ..errors import Error
 def _package(name: str) -> Path:
     spec = importlib.util.find_spec(name)
     if spec is None or not spec.submodule_search_locations:
-        raise Error(
-            "MLIR is not installed. Its wheels exist for Linux (x86-64 and Arm) and macOS (Arm); "
-            "on Windows, install mlirlab inside WSL."
-        )
+        raise Error(f"The {name} package is missing. Install mlirlab again, with its dependencies.")
     return Path(next(iter(spec.submodule_search_locations)))
 
 
