@@ -1,6 +1,7 @@
 """Writes a linalg function on tensors, and computes what it should return with numpy as it goes."""
 
 import itertools
+import math
 from dataclasses import dataclass
 
 import ml_dtypes
@@ -69,7 +70,8 @@ class Program:
         """Over the axes that are not in `axes`. `initial` is a number or a tensor."""
         start = self._start(axes, source.element, initial)
         gone = [axis for axis in source.axes if axis not in axes]
-        terms = self._spread(source, axes + "".join(gone)).reshape(*start.expected.shape, -1)
+        length = math.prod(self.sizes[axis] for axis in gone)
+        terms = self._spread(source, axes + "".join(gone)).reshape(*start.expected.shape, length)
         expected = FUNCTIONS[op].reduce(np.concatenate([start.expected[..., None], terms], -1), -1)
         return self._generic([source], start, f"%r = {op} %old, %x0 : {source.element}", expected)
 

@@ -10,7 +10,7 @@ from mlir.dialects import memref
 
 from ...ir import buffers, build, walk
 from ..optimise import _kernel
-from . import _accesses, _combiners, _contractions, _effects, _matmul, _pointwise, _rows, _statements
+from . import _accesses, _combiners, _contractions, _effects, _matmul, _pointwise, _rows, _statements, _tiles
 from ._accesses import Access, Loop
 from ._groups import Form, Group
 from ._launch import Device
@@ -76,7 +76,7 @@ class _Mapper:
             statement.op.erase()
             return
         alone = Group([statement], self._aliases)
-        if self._device.optimise and alone.form is Form.ROWS and (parts := _rows.parts(self._device, alone)) > 1:
+        if self._device.optimise and (parts := self._parts(alone)) > 1:
             self.flush()
             self._split(statement, parts)
         elif self._device.optimise and self._group and (joined := self._group.joined(statement)):
@@ -108,17 +108,18 @@ class _Mapper:
         for statement in group.statements:
             statement.op.erase()
 
-    def _build(self, group: Group) -> None:
+    def _build(self, group: Group, part: Loop | None = None) -> None:
+        """`part` is a parallel loop each of whose steps takes a share of every reduction."""
         device = self._device
         if not group.stored and all(each.body.is_harmless for each in group.statements):
             return
         if group.form is Form.POINTWISE or not device.optimise:
             _pointwise.build(device, group)
         elif group.form is Form.ROWS:
-            _rows.build(device, group)
+            _rows.build(device, group, part)
         else:
             (contraction,) = filter(None, (_contractions.recognise(each) for each in group.statements))
-            problem = Problem(device, group, contraction)
+            problem = Problem(device, group, contraction, part)
             if device.capability >= 80 and contraction.suits_tensor_cores:
                 from . import _tensor_cores  # NVIDIA's dialects are slow to import.
 
@@ -126,22 +127,30 @@ class _Mapper:
             else:
                 _matmul.build(problem)
 
+    def _parts(self, alone: Group) -> int:
+        """Into how many parts to cut reductions that are too few to fill the device."""
+        (statement,) = alone.statements
+        if alone.form is Form.ROWS:
+            return _rows.parts(self._device, alone)
+        contraction = _contractions.recognise(statement)
+        return _tiles.parts(contraction) if contraction and statement.combiners else 1
+
     def _split(self, statement: Statement, parts: int) -> None:
-        """Reduce each row in parts at once, and leave a second statement to combine those."""
-        names, outer = statement.combiners or [], statement.parallel
+        """Reduce all parts at once, and leave a second statement to combine them."""
+        names, outer = statement.combiners or [], statement.outputs[0].loops
         with build.before(statement.op):
-            partials = [_accesses.scratch([*outer, parts], output.element) for output in statement.outputs]
-            part = Loop(partials[0], len(outer))
+            partials = [_accesses.scratch([parts, *outer], output.element) for output in statement.outputs]
+            part = Loop(partials[0], 0)
             first = dataclasses.replace(
                 statement,
                 loops=(*statement.loops, part),
                 parallel=(*outer, part),
-                outputs=tuple(Access(buffer, (*outer, part)) for buffer in partials),
+                outputs=tuple(Access(buffer, (part, *outer)) for buffer in partials),
                 initial=tuple(map(_combiners.identity, names, (output.element for output in statement.outputs))),
             )
             second = _combining(first, statement, names)
             with build.before(second):
-                _rows.build(self._device, Group([first], self._aliases), part)
+                self._build(Group([first], self._aliases), part)
             frees = [memref.DeallocOp(buffer).operation for buffer in partials]
         statement.op.erase()
         self._group = Group([dataclasses.replace(_statements.read(second), initial=statement.initial)], self._aliases)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from mlir import ir
 
 from ...ir import buffers, walk
+from ._accesses import is_strided
 
 _PURE = ("arith.", "math.", "complex.", "index.", "ub.", "linalg.index", "linalg.yield", "affine.apply")
 _TRAPPING = ("div", "rem", "ceildiv", "floordiv")
@@ -74,7 +75,7 @@ def host_only(op: ir.Operation, called: set[ir.Operation], _depth: int = 0) -> i
             if function is None or not walk.has_body(function) or _depth > 8 or host_only(function, called, _depth + 1):
                 return inner
             called.add(function)
-        elif not inner.name.startswith(_ON_DEVICE) or inner.name == "vector.print" or _is_large_stack_buffer(inner):
+        elif not (_runs_on_device(inner) or (op.name == "scf.parallel" and _has_device_form(inner, op))):
             return inner
     return None
 
@@ -83,12 +84,27 @@ def _is_error_detail(op: ir.Operation) -> bool:
     return op.name == "func.call" and bool(op.attributes["callee"].value == _ERROR_DETAIL)
 
 
-def _is_large_stack_buffer(op: ir.Operation) -> bool:
-    return op.name == "memref.alloca" and not is_small(op.result)
+def _runs_on_device(op: ir.Operation) -> bool:
+    if op.name == "memref.alloca":
+        return is_small(op.result)
+    return op.name.startswith(_ON_DEVICE) and op.name != "vector.print"
+
+
+def _has_device_form(op: ir.Operation, loop: ir.Operation) -> bool:
+    """Copies become loops, and small temporaries go on a thread's stack."""
+    if op.name not in ("memref.alloc", "memref.dealloc"):
+        return is_copy(op)
+    buffer = op.result if op.name == "memref.alloc" else op.operands[0]
+    source = walk.holder(buffer)
+    return source.name == "memref.alloc" and is_small(buffer) and loop in walk.ancestors(source)
+
+
+def is_copy(op: ir.Operation) -> bool:
+    return op.name == "memref.copy" and all(map(is_strided, op.operands))
 
 
 def is_small(buffer: ir.Value) -> bool:
-    kind = buffer.type
+    kind = buffers.root(buffer).type
     if not isinstance(kind, ir.MemRefType) or not kind.has_static_shape:
         return False
     return math.prod(kind.shape) <= 1024

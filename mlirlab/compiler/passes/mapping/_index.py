@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from mlir import ir
 from mlir.dialects import arith, complex, scf
@@ -64,7 +65,7 @@ class Dynamic:
 
 
 Index = int | Dynamic
-Test = bool | ir.Value
+Test: TypeAlias = bool | ir.Value
 Values = list[ir.Value]
 
 

@@ -1,4 +1,4 @@
-"""Parallel loops as `linalg.generic` ops, on their way to kernels."""
+"""Parallel loops and copies as linalg ops, on their way to kernels."""
 
 from __future__ import annotations
 
@@ -12,11 +12,41 @@ from ._index import Dynamic, Index, Values
 Bounds = tuple[ir.Value, ir.Value, ir.Value]
 
 
-def to_generic(loop: ir.Operation) -> ir.Operation:
+def as_linalg(op: ir.Operation) -> ir.Operation:
+    if op.name == "scf.parallel":
+        return _generic(op)
+    if op.name != "memref.copy":
+        return op
+    with build.before(op):
+        replacement = copy(*op.operands)
+    op.erase()
+    return replacement
+
+
+def copy(source: ir.Value, target: ir.Value) -> ir.Operation:
+    op = linalg.CopyOp([], [source], [target]).operation
+    linalg.fill_builtin_region(op)
+    return op
+
+
+def _without_runtime(loop: ir.Operation) -> None:
+    """Rewrite the ops of a body that would call the host's runtime."""
+    for op in walk.named(loop, "memref.copy", "memref.alloc", "memref.dealloc"):
+        if op.name == "memref.copy":
+            as_linalg(op)
+        elif op.name == "memref.dealloc":
+            op.erase()
+        else:
+            with ir.InsertionPoint.at_block_begin(walk.body(loop)), op.location:
+                build.replace(op, memref.alloca(op.result.type, [], []))
+
+
+def _generic(loop: ir.Operation) -> ir.Operation:
     """Replace an `scf.parallel`, and those that it alone holds. A result is reduced in a buffer of its own."""
     nest = [loop]
     while (inner := _only_loop_in(nest[-1], loop)) is not None:
         nest.append(inner)
+    _without_runtime(nest[-1])
     with build.before(loop):
         bounds = [each for op in nest for each in _bounds(op)]
         # Nothing reads this buffer. It gives the op its trip counts, and goes when the op does.
@@ -38,7 +68,7 @@ def to_generic(loop: ir.Operation) -> ir.Operation:
 def _body(nest: list[ir.Operation], bounds: list[Bounds], totals: Values) -> Values:
     counters = [argument for op in nest for argument in walk.body(op).arguments]
     copies = {
-        counter: arith.addi(lower, arith.muli(linalg.index(axis), step))
+        counter: arith.addi(lower, arith.muli(linalg.IndexOp(axis).result, step))
         for axis, (counter, (lower, _, step)) in enumerate(zip(counters, bounds, strict=True))
     }
     for op in nest:

@@ -72,7 +72,10 @@ class _Panel:
         """This thread's share of the terms from `start`."""
         problem, found = self._owner.problem, []
         for position, term in self._slots:
-            spaces = [(self._space, self._origin + position), (problem.depth, start + term)]
+            spaces = [
+                (self._space, self._origin + position),
+                (problem.depth, self._owner.tile.first_term + start + term),
+            ]
             fixed, run = spaces if self._along_depth else spaces[::-1]
             packs = problem.packs(self._owner.tile.batch, fixed, run, self._count)
             found.append(problem.factors(self._factor.value, packs))
@@ -110,7 +113,7 @@ class _Workgroup:
         for panel in (self._left, self._right):
             panel.fill(0, panel.fetch(0))
         gpu.barrier()
-        sums = _index.loop(0, _index.tiles(self.problem.depth.size, shape.depth), 1, sums, self._step)
+        sums = _index.loop(0, self.problem.steps(shape), 1, sums, self._step)
         _index.loop(0, shape.patch_rows, 1, sums, self._finish_row, "disable")
 
     def _step(self, step: Index, sums: Values) -> Values:

@@ -44,7 +44,7 @@ class Warpgroups(Multiplier):
     """Hopper's `wgmma`: four warps take 64 whole rows of the tile, asynchronously and straight from the panels."""
 
     def zeros(self) -> Values:
-        return [llvm.mlir_zero(llvm.StructType.get_literal([ir.F32Type.get()] * (self.shape.columns // 2)))]
+        return [_zeros(self.shape.columns // 2)]
 
     def publish(self) -> None:
         kind, space = map(ir.Attribute.parse, ("#nvvm.proxy_kind<async.shared>", "#nvvm.shared_space<cta>"))
@@ -72,7 +72,7 @@ class Warpgroups(Multiplier):
 
     def results(self, sums: Values) -> Blocks:
         nvvm.wgmma_wait_group_sync_aligned(0)
-        values = [llvm.extractvalue(ir.F32Type.get(), sums[0], [number]) for number in range(self.shape.columns // 2)]
+        values = _fields(sums[0])
         top = self.warp * 16
         return [(top, 2 * first, values[first : first + 4]) for first in range(0, len(values), 4)]
 
@@ -91,25 +91,32 @@ class Warps(Multiplier):
     """`mma.sync`, from Ampere on: each warp takes 32 rows and half the columns, through its registers."""
 
     def zeros(self) -> Values:
-        return [_index.zero(ir.VectorType.get([2, 2], ir.F32Type.get()))] * (self.shape.columns // 8)
+        return [_zeros(4)] * (self.shape.columns // 8)
 
     def publish(self) -> None:
         """A barrier is enough."""
 
     def multiply(self, address: Index, left: Panels, right: Panels, sums: Values) -> Values:
+        element = f"#nvvm.mma_type<{self.left.element}>"
+        settings = (f"#nvvm.shape<m = 16, n = 8, k = {_TERMS}>", "#nvvm.mma_layout<row>", "#nvvm.mma_layout<col>")
+        *form, kind = map(ir.Attribute.parse, (*settings, element))
+
         def add_terms(term: Index, sums: Values) -> Values:
             lefts = [self._square(self.left, left, top, term) for top in self._starts(0, 16)]
             squares = [self._square(self.right, right, first, term) for first in self._starts(1, 16)]
-            rights = [_half(square, half) for square in squares for half in range(2)]
-            pairs = [(a, b) for a in lefts for b in rights]
-            return [nvgpu.mma_sync(c.type, a, b, c, [16, 8, _TERMS]) for (a, b), c in zip(pairs, sums, strict=True)]
+            pairs = [(a, square[half::2]) for a in lefts for square in squares for half in range(2)]
+            return [
+                nvvm.mma_sync(
+                    c.type, *form, a, b, _fields(c), multiplicand_a_ptx_type=kind, multiplicand_b_ptx_type=kind
+                )
+                for (a, b), c in zip(pairs, sums, strict=True)
+            ]
 
         return _index.loop(0, SIDE, _TERMS, sums, add_terms, "full")
 
     def results(self, sums: Values) -> Blocks:
         corners = [(top, first) for top in self._starts(0, 16) for first in self._starts(1, 8)]
-        values = [[vector.extract(block, [], divmod(number, 2)) for number in range(4)] for block in sums]
-        return [(*corner, each) for corner, each in zip(corners, values, strict=True)]
+        return [(*corner, _fields(block)) for corner, block in zip(corners, sums, strict=True)]
 
     def _starts(self, axis: int, step: int) -> list[Index]:
         """The first row (axis 0) or column of each of the warp's blocks."""
@@ -117,18 +124,24 @@ class Warps(Multiplier):
         first = (self.warp % 2 if axis else self.warp // 2) * size
         return [first + offset for offset in range(0, size, step)]
 
-    def _square(self, operand: Operand, panels: Panels, position: Index, term: Index) -> ir.Value:
+    def _square(self, operand: Operand, panels: Panels, position: Index, term: Index) -> Values:
         """16 rows or columns by 16 terms, as four quarters. Each lane gives the address of one line of a quarter."""
         later_terms, later_positions, line = _index.digits(self.lane, [2, 2, 8])
         position, term = position + later_positions * 8, term + later_terms * 8
         offset = operand.offset(position + line, term) if operand.along_depth else operand.offset(position, term + line)
         kind = ir.VectorType.get([4, 2], operand.element)
-        return nvgpu.ldmatrix(kind, panels.buffer, _index.values([panels.offset + offset]), not operand.along_depth, 4)
+        square = nvgpu.ldmatrix(
+            kind, panels.buffer, _index.values([panels.offset + offset]), not operand.along_depth, 4
+        )
+        quarters = [vector.extract(square, [], [quarter]) for quarter in range(4)]
+        if isinstance(operand.element, ir.F16Type):
+            return quarters
+        return [llvm.bitcast(ir.IntegerType.get_signless(32), quarter) for quarter in quarters]
 
 
-def _half(square: ir.Value, half: int) -> ir.Value:
-    """Eight of a square's columns."""
-    result = _index.zero(ir.VectorType.get([2, 2], square.type.element_type))
-    for quarter in range(2):
-        result = vector.insert(vector.extract(square, [], [half + 2 * quarter]), result, [], [quarter])
-    return result
+def _zeros(count: int) -> ir.Value:
+    return llvm.mlir_zero(llvm.StructType.get_literal([ir.F32Type.get()] * count))
+
+
+def _fields(sums: ir.Value) -> Values:
+    return [llvm.extractvalue(kind, sums, [number]) for number, kind in enumerate(llvm.StructType(sums.type).body)]

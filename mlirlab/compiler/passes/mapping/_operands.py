@@ -9,7 +9,7 @@ from mlir import ir
 from mlir.dialects import memref, nvgpu
 
 from . import _accesses, _index, _packs
-from ._accesses import Access, Space
+from ._accesses import Access, Point, Space
 from ._contractions import Factor
 from ._index import Index
 from ._launch import THREADS, launch
@@ -27,6 +27,8 @@ class Operand:
         self._problem, self._space = problem, space
         self.along_depth = problem.is_along_depth(factor)
         self._slow, self._fast = (space, problem.depth) if self.along_depth else (problem.depth, space)
+        moves = {loop for access in factor.reads for loop in access.loops}
+        self._batch = [loop for loop in problem.batch.loops if loop in moves]
         value, last = factor.narrow, self._fast.loops[-1]
         self.element = value.type
         source = problem.statement.sources.get(value)
@@ -38,7 +40,7 @@ class Operand:
         if not self._access:
             memref.dealloc(self._buffer)
 
-    def request(self, batch: Index, origin: Index, start: Index, panels: Panels, thread: Index, threads: int) -> None:
+    def request(self, batch: Point, origin: Index, start: Index, panels: Panels, thread: Index, threads: int) -> None:
         """Start to copy this thread's share of the terms from `start`. Zeros stand for what is beyond an edge."""
         lines = threads // CHUNK
         line, chunk = _index.digits(thread, [lines, CHUNK])
@@ -63,22 +65,24 @@ class Operand:
         line, column = (within, term) if self.along_depth else (term, within)
         return (panel * SIDE + line) * SIDE + (column // CHUNK ^ line % CHUNK) * CHUNK
 
-    def _indices(self, batch: Index, slow: Index, fast: Index) -> list[Index]:
+    def _indices(self, batch: Point, slow: Index, fast: Index) -> list[Index]:
         if not self._access:
-            return [batch, slow, fast]
-        return self._access.indices(self._problem.batch.point(batch) | self._slow.point(slow) | self._fast.point(fast))
+            return [*(batch[loop] for loop in self._batch), slow, fast]
+        return self._access.indices({**batch, **self._slow.point(slow), **self._fast.point(fast)})
 
     def _copy(self, value: ir.Value) -> ir.Value:
-        problem = self._problem
-        sizes = [problem.batch.size, self._slow.size, _index.tiles(self._fast.size, CHUNK)]
-        buffer = _accesses.scratch([*sizes[:2], sizes[2] * CHUNK], value.type)
+        problem, batches = self._problem, Space(self._batch)
+        chunks = _index.tiles(self._fast.size, CHUNK)
+        buffer = _accesses.scratch([*batches.sizes, self._slow.size, chunks * CHUNK], value.type)
+        sizes = [batches.size, self._slow.size, chunks]
         total = _index.product(sizes)
         with launch(problem.device, _index.tiles(total, THREADS), THREADS) as kernel:
             position = kernel.block * THREADS + kernel.thread
             with _index.when(_index.below(position, total)):
-                batch, slow, chunk = _index.digits(position, sizes)
-                packs = problem.packs(batch, (self._slow, slow), (self._fast, chunk * CHUNK), CHUNK)
-                store = _packs.put(problem.factors(value, packs), buffer, [batch, slow, chunk * CHUNK])
+                number, slow, chunk = _index.digits(position, sizes)
+                batch, fast = batches.point(number), chunk * CHUNK
+                values = problem.factors(value, problem.packs(batch, (self._slow, slow), (self._fast, fast), CHUNK))
+                store = _packs.put(values, buffer, self._indices(batch, slow, fast))
                 store.attributes[_packs.OVERWRITES] = ir.UnitAttr.get()
         return buffer
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from mlir import ir
-from mlir.dialects import linalg, memref
+from mlir.dialects import memref
 
 from ....errors import Note
 from ...ir import buffers, build, diagnostics, walk
@@ -26,7 +26,7 @@ class Placement:
         found = {function: list(self._candidates(function, called)) for function in walk.named(module, "func.func")}
         chosen = [op for function, ops in found.items() if function not in called for op in ops]
         for op in self._worthwhile(chosen):
-            self._admit(_loops.to_generic(op) if op.name == "scf.parallel" else _as_linalg(op))
+            self._admit(_loops.as_linalg(op))
 
     def _stay(self, op: ir.Operation, reason: str) -> None:
         self.notes.append(diagnostics.note_at(op, f"This stays on the host: {reason}."))
@@ -34,7 +34,7 @@ class Placement:
     def _candidates(self, holder: ir.Operation, called: set[ir.Operation]) -> Iterator[ir.Operation]:
         """The outermost ops that a kernel can stand in for. Adds the functions that those call to `called`."""
         for op in [op for region in holder.regions for block in region.blocks for op in walk.children(block)]:
-            if op.name == "scf.parallel" or _statements.is_structured(op) or _is_copy(op):
+            if op.name == "scf.parallel" or _statements.is_structured(op) or _effects.is_copy(op):
                 try:
                     called |= self._check(op)
                 except Unmappable as reason:
@@ -77,10 +77,9 @@ class Placement:
             op for op in walk.ops(loop) if op not in on_device and op.name not in ("func.call", "memref.dealloc")
         ]
         host, device = _effects.of(on_host), _effects.of(on_device)
-        large = (
-            [each for each in side if not _effects.is_small(buffers.root(each))] for side in (host.reads, host.writes)
-        )
-        return _effects.conflict(self._aliases, _effects.Effects(*large), _effects.Effects(device.reads, device.writes))
+        host.reads, host.writes = ([b for b in side if not _effects.is_small(b)] for side in (host.reads, host.writes))
+        host.calls = device.calls = False
+        return _effects.conflict(self._aliases, host, device)
 
     def _hazards(self, statement: Statement) -> set[ir.Value]:
         """The inputs in which one iteration might read what another writes."""
@@ -108,29 +107,10 @@ class Placement:
             copy = _accesses.scratch(
                 [Loop(source.buffer, axis) for axis in range(len(source.subscripts))], source.element
             )
-            self._admit(_copy(source.buffer, copy))
+            self._admit(_loops.copy(source.buffer, copy))
             memref.DeallocOp(copy).operation.move_after(op)
         return copy
 
 
 def _from_outside(accessed: list[ir.Value]) -> Iterator[ir.Value]:
     return (root for root in map(buffers.root, accessed) if walk.holder(root).name not in buffers.ALLOCATIONS)
-
-
-def _is_copy(op: ir.Operation) -> bool:
-    return op.name == "memref.copy" and all(map(_accesses.is_strided, op.operands))
-
-
-def _copy(source: ir.Value, target: ir.Value) -> ir.Operation:
-    op = linalg.CopyOp([], [source], [target]).operation
-    linalg.fill_builtin_region(op)
-    return op
-
-
-def _as_linalg(op: ir.Operation) -> ir.Operation:
-    if op.name != "memref.copy":
-        return op
-    with build.before(op):
-        copy = _copy(*op.operands)
-    op.erase()
-    return copy

@@ -17,7 +17,7 @@ from ._accesses import Loop, Space
 from ._groups import Group
 from ._index import Index, Values, power_of_two
 from ._launch import BUSY, THREADS, WARP, Device, Kernel, launch, volume
-from ._packs import ONE, Lanes, Pack
+from ._packs import ONE, Lanes, Pack, Stores
 from ._statements import Statement
 
 _PACKS = 4
@@ -74,7 +74,6 @@ def layout(device: Device, group: Group) -> Layout:
 
 
 def parts(device: Device, group: Group) -> int:
-    """Into how many parts to cut the rows of a reduction that has too few of them to fill the device."""
     plan = layout(device, group)
     rows, length = (volume([loop.static for loop in loops], 2**22) for loops in (plan.outer, plan.inner))
     if not plan.side_by_side and length <= _LARGEST_TEAM * _REGISTERS:
@@ -84,7 +83,6 @@ def parts(device: Device, group: Group) -> int:
 
 
 def build(device: Device, group: Group, part: Loop | None = None) -> None:
-    """`part` is a parallel loop each of whose steps takes a share of every row."""
     plan = layout(device, group)
     rows, row = Space(plan.outer), Space(plan.inner)
     with launch(device, _index.tiles(rows.size, plan.rows), plan.rows * plan.team) as kernel:
@@ -150,7 +148,7 @@ class _Team:
         with _index.when(_index.below(self._member, 1) if results else True):
             outer.store(results)
 
-    def _phase(self, phase: Sequence[Statement], stored: _packs.Stores, resident: list[Pack] | None) -> None:
+    def _phase(self, phase: Sequence[Statement], stored: Stores, resident: list[Pack] | None) -> None:
         last = phase[-1]
         names = (last.combiners or []) if last.reductions else []
         totals = [_combiners.identity(name, each.element) for name, each in zip(names, last.outputs, strict=False)]
@@ -180,7 +178,7 @@ class _Team:
             for position in positions
         ]
 
-    def _visit(self, phase: Sequence[Statement], stored: _packs.Stores, packs: list[Pack], totals: Values) -> Values:
+    def _visit(self, phase: Sequence[Statement], stored: Stores, packs: list[Pack], totals: Values) -> Values:
         for access in _groups.needed(phase):
             for pack in packs:
                 pack.read(access)

@@ -62,7 +62,7 @@ class _Workgroup:
         # The swizzle is a function of addresses, so this relies on the memory starting at a multiple of 1024.
         self._address = Dynamic(memref.extract_aligned_pointer_as_index(self._memory))
         self._ring = self._view([shape.stages * shape.stage], multiplier.left.element)
-        self._steps = _index.tiles(problem.depth.size, shape.depth)
+        self._steps = problem.steps(shape)
 
     def run(self) -> None:
         _index.loop(0, self._shape.stages - 1, 1, [], self._request)
@@ -85,7 +85,7 @@ class _Workgroup:
     def _request(self, step: Index, _: Values) -> Values:
         tile, shape, multiplier = self._tile, self._shape, self._multiplier
         with _index.when(_index.below(step, self._steps)):
-            start = step * shape.depth
+            start = tile.first_term + step * shape.depth
             sides = zip((multiplier.left, multiplier.right), (tile.row, tile.column), self._panels(step), strict=True)
             for operand, origin, panels in sides:
                 operand.request(tile.batch, origin, start, panels, self._thread, shape.threads)

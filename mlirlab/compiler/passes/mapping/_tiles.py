@@ -11,7 +11,7 @@ from typing import TypeVar
 from mlir import ir
 
 from . import _combiners, _index
-from ._accesses import Point, Space
+from ._accesses import Loop, Point, Space
 from ._contractions import Contraction, Factor
 from ._groups import Group
 from ._index import Index, Values
@@ -21,6 +21,7 @@ from ._packs import ONE, Lanes, Pack
 _PROCESSORS = 132
 """Tiles are chosen as for a large GPU. A smaller one loses little by them."""
 _BAND = 8
+_LEAST_SHARE = 512
 _TYPICAL = 512
 """The guess for a dynamic size."""
 
@@ -39,17 +40,26 @@ S = TypeVar("S", bound=Shape)
 
 @dataclass(frozen=True)
 class Tile:
-    batch: Index
+    batch: Point
     row: Index
     column: Index
+    first_term: Index
+
+
+def parts(contraction: Contraction) -> int:
+    spaces = (contraction.batch, contraction.left.loops, contraction.right.loops, contraction.statement.reductions)
+    batch, rows, columns, depth = (volume([loop.static for loop in loops], 0) for loops in spaces)
+    count = batch * math.ceil(rows / 128) * math.ceil(columns / 128)
+    shares = min(_PROCESSORS // count, depth // _LEAST_SHARE) if count else 1
+    return shares if shares >= 4 else 1
 
 
 class Problem:
     """A contraction's sizes. It is made on the host."""
 
-    def __init__(self, device: Device, group: Group, contraction: Contraction) -> None:
+    def __init__(self, device: Device, group: Group, contraction: Contraction, part: Loop | None) -> None:
         self.device, self.group, self.contraction = device, group, contraction
-        self.statement = contraction.statement
+        self.statement, self._part = contraction.statement, part
         self.batch, self.depth = Space(contraction.batch), Space(self.statement.reductions)
         self.rows, self.columns = Space(contraction.left.loops), Space(contraction.right.loops)
 
@@ -71,6 +81,10 @@ class Problem:
             _index.tiles(self.columns.size, shape.columns),
         ]
 
+    def steps(self, shape: Shape) -> Index:
+        """How many tiles of terms a workgroup adds."""
+        return _index.tiles(_index.tiles(self.depth.size, shape.depth), self._part.size() if self._part else 1)
+
     def tile(self, shape: Shape, grid: Sequence[Index], block: Index) -> Tile:
         """Workgroups go down bands of a few rows of tiles, so that those that run together share what they load."""
         batches, down, across = grid
@@ -78,7 +92,9 @@ class Problem:
         band, within = number // (across * _BAND), number % (across * _BAND)
         divides = isinstance(down, int) and down % _BAND == 0
         height = _BAND if divides else _index.smaller(down - band * _BAND, _BAND)
-        return Tile(batch, (band * _BAND + within % height) * shape.rows, within // height * shape.columns)
+        row, column = (band * _BAND + within % height) * shape.rows, within // height * shape.columns
+        point = self.batch.point(batch)
+        return Tile(point, row, column, (point[self._part] if self._part else 0) * self.steps(shape) * shape.depth)
 
     def is_along_depth(self, factor: Factor) -> bool:
         """Whether neighbours in memory are the terms of one sum."""
@@ -90,10 +106,10 @@ class Problem:
         last = space.loops[-1]
         return Lanes(last, count, self.device.wide) if last.static is not None and last.static % count == 0 else ONE
 
-    def packs(self, batch: Index, fixed: tuple[Space, Index], run: tuple[Space, Index], count: int) -> Iterator[Pack]:
+    def packs(self, batch: Point, fixed: tuple[Space, Index], run: tuple[Space, Index], count: int) -> Iterator[Pack]:
         """Packs for `count` consecutive positions of one space, at one position of another."""
         (other, position), (space, start) = fixed, run
-        point: Point = self.batch.point(batch) | other.point(position)
+        point = {**batch, **other.point(position)}
         inside, lanes = _index.below(position, other.size), self.lanes(space, count)
         for step in range(0, count, lanes.count):
             at = start + step
