@@ -35,6 +35,7 @@ def steps(options: Options, chip: str) -> list[Step]:
             Step("record-kernel-failures", quiet=True),
             Step("convert-nvgpu-to-nvvm", when=("nvgpu.",), anchor=_KERNELS),
             Step("convert-scf-to-cf", when=("scf.",), anchor=_KERNELS, quiet=True),
+            Step("convert-gpu-to-nvvm", anchor=_KERNELS, quiet=True),
             Step(contraction.text, when=("vector.",), anchor=_KERNELS, quiet=True),
             Step("convert-gpu-to-nvvm", anchor=_KERNELS, quiet=True),
             Step("convert-nvvm-to-llvm", when=("nvvm.",), anchor=_KERNELS, quiet=True),

@@ -42,5 +42,7 @@ def _finish(kernels: ir.Operation) -> None:
             given = op.attributes["alignment"].value if "alignment" in op.attributes else 0
             wanted = max(given, _DYNAMIC_ALIGNMENT if dynamic else _STATIC_ALIGNMENT)
             op.attributes["alignment"] = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), wanted)
+            if dynamic:  # Otherwise it is one static byte, and other buffers may follow it.
+                op.attributes["linkage"] = ir.Attribute.parse("#llvm.linkage<external>")
         elif op.name == "llvm.func" and walk.has_body(op) and "nvvm.kernel" not in op.attributes:
             op.attributes["linkage"] = ir.Attribute.parse("#llvm.linkage<internal>")
