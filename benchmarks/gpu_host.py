@@ -1,5 +1,6 @@
 """The host's share of a GPU call, beside CuPy and torch: the first call, a launch, and numpy there and back."""
 
+import importlib.util
 import statistics
 import time
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import mlirlab
+from mlirlab import backends
 
 CHAIN = """
 #each = affine_map<(i) -> (i)>
@@ -116,11 +118,15 @@ def there_and_back(count: int, repeats: int) -> None:
 
 
 def main() -> None:
+    absent = [f"{name} is not installed" for name in ("cupy", "torch") if not importlib.util.find_spec(name)]
+    if reason := backends.named("cuda").missing() or ", ".join(absent):
+        print(f"Skipped: {reason}.")
+        return
     first_call()
     launch()
     for count, repeats in ((1024, 500), (100_000, 100), (2**22, 5), (2**26, 1)):
         there_and_back(count, repeats)
-    print("on", mlirlab.backends.device_of("cuda").name)
+    print("on", backends.device_of("cuda").name)
 
 
 if __name__ == "__main__":

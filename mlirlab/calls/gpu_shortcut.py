@@ -5,21 +5,25 @@ from __future__ import annotations
 import ctypes
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..backends import device_array
-from ..backends.device_array import DeviceArray, Outline
+from ..backends.device import Device
+from ..backends.device_array import ON_DEVICE, Block, DeviceArray, Outline
 from ..backends.host import program as host
 from ..backends.host.operands import read
 from ..compiler.signature import Parameter
 from ..errors import RunError
+from ..source import Source
 from . import layout
 from .gpu_call import ALIGNMENT, GpuCall
 from .native_code import I64, VOID
 from .shortcut import Generator, Span
+
+_PACKET_BYTES = 64 * 2**10
 
 
 def _slot(name: str) -> int:
@@ -29,15 +33,41 @@ def _slot(name: str) -> int:
     return 8 * read(id(probe), words).index(id(name))
 
 
+class _Packet:
+    """A copy costs as much as a launch however small it is, so the small arrays of a call travel together."""
+
+    def __init__(self, device: Device) -> None:
+        self.memory, self.block = np.empty(_PACKET_BYTES, np.uint8), Block(device, _PACKET_BYTES)
+        self.busy = ctypes.c_int64()
+        self._device, self._host = device, layout.address(self.memory)
+
+    def send(self, size: int) -> None:
+        try:
+            if size:
+                self._device.upload(self.block.address, self._host, size)
+        except BaseException:
+            self.busy.value = 0
+            raise
+
+    def fetch(self, start: int, end: int) -> None:
+        if start < end:
+            self._device.download(self._host + start, self.block.address + start, end - start)
+
+
 class GpuGenerator(Generator):
     call: GpuCall
+    _packet: _Packet | None = None
 
     def covers(self) -> bool:
         """Stand-ins for device memory that the host touches are Python's business."""
+        return super().covers() and self.call.build.gpu.device_only.issuperset(self._positions(on_device=True))
+
+    def _positions(self, on_device: bool) -> list[int]:
+        """Those of the arrays on that side, among the arguments and then the results."""
         made = self.call.on_device if self.out is None else device_array.is_on_gpu(self.out)
-        on_device = [isinstance(each.array, DeviceArray) for each in self.call.arguments]
-        on_device += [made and each.kind != "scalar" for each in self.call.signature.results]
-        return super().covers() and self.call.build.gpu.device_only.issuperset(np.flatnonzero(on_device).tolist())
+        sides = [(each.parameter, isinstance(each.array, DeviceArray)) for each in self.call.arguments]
+        sides += [(each, made) for each in self.call.signature.results]
+        return [n for n, (each, side) in enumerate(sides) if each.kind != "scalar" and side == on_device]
 
     def _reads(self, value: Any) -> bool:
         known = type(value) is DeviceArray or (device_array.is_on_gpu(value) and _recogniser(value) is not None)
@@ -72,11 +102,8 @@ class GpuGenerator(Generator):
     def _new_array(self, result: Parameter, shape: Sequence[Any]) -> Any:
         if not self.call.on_device:
             return super()._new_array(result, shape)
-        new = functools.partial(DeviceArray.empty, self.call.build.gpu.device, dtype=layout.dtype_named(result.dtype))
-        sizes = self._tuple([self._call("PyLong_FromLongLong", I64, size) for size in shape])
-        array = self._call("PyObject_CallOneArg", I64, self._object(new), sizes)
-        self._call("Py_DecRef", VOID, sizes)
-        return array
+        device, dtype = self.call.build.gpu.device, layout.dtype_named(result.dtype)
+        return self._call_with_numbers(lambda *sizes: DeviceArray.empty(device, sizes, dtype), *shape)
 
     def _new_data(self, array: Any) -> Any:
         return self._data(self._load(array, _slot("outline")) if self.call.on_device else array)
@@ -87,27 +114,68 @@ class GpuGenerator(Generator):
             self._store(self._state, 8 * position, field)
         return self._builder.add(self._state, I64(host.Record.call.offset))
 
+    def _addresses(self, data: list[Any], shapes: list[Any], owned: list[Any]) -> list[Any]:
+        """Small host arrays that only kernels touch are put in the packet, if no other call has it."""
+        b, build, count = self._builder, self.call.build, len(self.arguments)
+        on_host, same = self._positions(on_device=False), dict(build.variant.same)
+        if not on_host or not build.gpu.device_only.issuperset(on_host):
+            return data
+        self._packet = _Packet(build.gpu.device)
+        parameters = [*self.call.signature.parameters, *build.abi.results]
+        written = {same.get(n, n) for n in on_host if n >= count or parameters[n].written}
+        places, end, sent, self._first_written = {}, I64(0), I64(0), I64(0)
+        for n in sorted(set(on_host) - same.keys(), key=lambda n: (n in written, n)):
+            places[n] = end, self._bytes(parameters[n], shapes[n])
+            end = b.and_(b.add(b.add(*places[n]), I64(255)), I64(-256))
+            sent = end if n < count else sent
+            self._first_written = self._first_written if n in written else end
+        memory, busy = I64(layout.address(self._packet.memory)), I64(ctypes.addressof(self._packet.busy))
+        fits = b.icmp_unsigned("<=", end, I64(_PACKET_BYTES))
+        self._packed, self._end = b.and_(fits, b.icmp_unsigned("==", self._load(busy, 0), I64(0))), end
+        self._returning = [(data[n], b.add(memory, places[n][0]), places[n][1]) for n in sorted(written)]
+        with b.if_then(self._packed):
+            self._store(busy, 0, I64(1))
+            for n in (n for n in places if n < count):
+                self._call("memcpy", I64, b.add(memory, places[n][0]), data[n], places[n][1])
+            self._give_up_if_null(none := self._call_with_numbers(self._packet.send, sent), owned)
+            self._call("Py_DecRef", VOID, none)
+        there = I64(self._packet.block.address + ON_DEVICE)
+        return [
+            b.select(self._packed, b.add(there, places[same.get(n, n)][0]), each) if n in on_host else each
+            for n, each in enumerate(data)
+        ]
+
     def _finish(self, status: Any) -> Any:
         b, outcome = self._builder, self._scratch(1)
         self._store(outcome, 0, status)
         with b.if_then(b.icmp_unsigned("!=", self._load(self._state, host.State.has_session.offset), I64(0))):
-            # An interrupt has set an exception already, which must be put aside while Python runs.
-            pending = self._scratch(3)
-            parts = [b.add(pending, I64(8 * n)) for n in range(3)]
-            self._call("PyErr_Fetch", VOID, *parts)
-            none = self._call_with_number(functools.partial(_finish, self.call.build.module.source), self._state)
-            self._call("Py_DecRef", VOID, none)
-            with b.if_else(b.icmp_unsigned("==", none, I64(0))) as (raised, returned):
-                with raised:
-                    self._store(outcome, 0, I64(2))
-                    for part in parts:
-                        self._call("Py_DecRef", VOID, self._load(part, 0))
-                with returned:
-                    self._call("PyErr_Restore", VOID, *(self._load(part, 0) for part in parts))
+            self._tidy(outcome, functools.partial(_finish, self.call.build.module.source), self._state)
+        if self._packet is not None:
+            with b.if_then(self._packed):
+                with b.if_then(self._tidy(outcome, self._packet.fetch, self._first_written, self._end)):
+                    for operands in self._returning:
+                        self._call("memcpy", I64, *operands)
+                self._store(I64(ctypes.addressof(self._packet.busy)), 0, I64(0))
         return self._load(outcome, 0)
 
+    def _tidy(self, outcome: Any, function: Callable[..., None], *numbers: Any) -> Any:
+        """Call Python, with any exception put aside. If that raises, the outcome is its exception. True if not."""
+        b, pending = self._builder, self._scratch(3)
+        parts = [b.add(pending, I64(8 * n)) for n in range(3)]
+        self._call("PyErr_Fetch", VOID, *parts)
+        self._call("Py_DecRef", VOID, none := self._call_with_numbers(function, *numbers))
+        succeeded = b.icmp_unsigned("!=", none, I64(0))
+        with b.if_else(succeeded) as (returned, raised):
+            with returned:
+                self._call("PyErr_Restore", VOID, *(self._load(part, 0) for part in parts))
+            with raised:
+                self._store(outcome, 0, I64(2))
+                for part in parts:
+                    self._call("Py_DecRef", VOID, self._load(part, 0))
+        return succeeded
 
-def _finish(source: Any, state: int) -> None:
+
+def _finish(source: Source, state: int) -> None:
     try:
         host.finish(state)
     except RunError as error:

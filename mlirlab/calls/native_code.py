@@ -45,10 +45,10 @@ class Builtin:
             self._call("PyTuple_SetItem", I32, packed, I64(position), value)
         return packed
 
-    def _call_with_number(self, function: Callable[[int], object], number: Any) -> Any:
-        boxed = self._call("PyLong_FromLongLong", I64, number)
-        result = self._call("PyObject_CallOneArg", I64, self._object(function), boxed)
-        self._call("Py_DecRef", VOID, boxed)
+    def _call_with_numbers(self, function: Callable[..., object], *numbers: Any) -> Any:
+        arguments = self._tuple([self._call("PyLong_FromLongLong", I64, each) for each in numbers])
+        result = self._call("PyObject_CallObject", I64, self._object(function), arguments)
+        self._call("Py_DecRef", VOID, arguments)
         return result
 
     def _object(self, value: object) -> Any:

@@ -130,7 +130,7 @@ class Generator(Builtin):
         self._require(self._builder.icmp_unsigned("!=", thread, I64(0)))
 
         shape: list[Any]
-        fields, shapes, spans = [], [], {}
+        cells, shapes, spans = [], [], {}
         fixed = call.build.variant.shapes or [None] * len(self.arguments)
         for position, (buffer, example) in enumerate(zip(call.arguments, self.arguments, strict=True)):
             value, parameter = self._load(vector, 8 * position), buffer.parameter
@@ -139,8 +139,8 @@ class Generator(Builtin):
             else:
                 data, shape = self._array(value, example, fixed[position] or parameter.shape or (), parameter.written)
                 spans[position] = Span(data, self._bytes(parameter, shape), parameter.written)
+            cells.append(data)
             shapes.append(shape)
-            fields += self._descriptor(data, shape)
         sizes = [[I64(n) if isinstance(n, int) else shapes[n[0]][n[1]] for n in each.sizes or ()] for each in results]
         for result, shape in zip(results, sizes, strict=True):
             self._require_small(result, shape)
@@ -160,13 +160,16 @@ class Generator(Builtin):
                 self._give_up_if_null(value := self._new_array(result, shape), self._arrays(made))
                 data = self._new_data(value)
             made.append(value)
-            fields += self._descriptor(data, shape)
-        self._run(thread, fields, self._arrays(made))
+            cells.append(data)
+        self._run(thread, cells, [*shapes, *sizes], self._arrays(made))
         boxed = [self._box(each, value) for each, value in zip(call.signature.results, made, strict=True)]
         self._builder.ret(self._package(boxed))
 
-    def _run(self, thread: Any, fields: list[Any], owned: list[Any]) -> None:
-        b, program, frame = self._builder, self.call.build.program, self._scratch(len(fields))
+    def _run(self, thread: Any, data: list[Any], shapes: list[Any], owned: list[Any]) -> None:
+        b, program = self._builder, self.call.build.program
+        pairs = zip(self._addresses(data, shapes, owned), shapes, strict=True)
+        fields = [field for address, shape in pairs for field in self._descriptor(address, shape)]
+        frame = self._scratch(len(fields))
         for position, field in enumerate(fields):
             self._store(frame, 8 * position, field)
         self.referenced.append(settings := program.settings())
@@ -177,8 +180,12 @@ class Generator(Builtin):
         with b.if_then(b.icmp_unsigned("!=", status, I64(0)), likely=False):
             with b.if_then(b.icmp_unsigned("==", status, I64(1))):
                 fail = functools.partial(_fail, self.call.build.module.source, self.call.signature.line)
-                self._call_with_number(fail, record)
+                self._call_with_numbers(fail, record)
             self._give_up(owned)
+
+    def _addresses(self, data: list[Any], shapes: list[Any], owned: list[Any]) -> list[Any]:
+        """Where the code is to find each argument and result."""
+        return data
 
     def _new_record(self, frame: Any) -> Any:
         return self._scratch(ctypes.sizeof(guard.Record) // 8)

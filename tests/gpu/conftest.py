@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import gc
 import re
 
 import pytest
@@ -56,6 +57,7 @@ def build(module, target):
 
 @pytest.fixture
 def device(target):
+    gc.collect()  # Earlier tests' functions hold device memory.
     return backends.device_of(target)
 
 

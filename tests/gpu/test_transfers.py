@@ -27,12 +27,22 @@ def floats(count):
 
 
 def test_inputs_go_up_and_outputs_come_down(add, traffic):
-    a, c = floats(100), np.empty(100, np.float32)
+    a, c = floats(10_000), np.empty(10_000, np.float32)
     for _ in range(20):  # Later calls take the native shortcut.
         c[:] = -1
         add(a, a + 1, c)
         assert_array_equal(c, 2 * a + 1)
-        assert traffic() == (800, 400)
+        assert traffic() == (80_000, 40_000)
+
+
+def test_small_arrays_that_keep_coming(add):
+    for count in [5] * 20 + [0, 1, 64, 65, 3000, 6000, 2]:
+        a, c = floats(count), np.full(count + 3, 7, np.float32)
+        add(a, a + 1, c)
+        assert_array_equal(c, [*(2 * a + 1), 7, 7, 7])
+    for _ in range(20):
+        add(a, c[:2].copy(), a)
+    assert_array_equal(a, [20, 61])
 
 
 def test_what_a_kernel_does_not_write_survives(add):
@@ -66,7 +76,7 @@ def test_intermediates_stay_on_the_device(build, twice_text, traffic, device):
     for _ in range(20):
         assert_array_equal(twice(floats(64)), 2 * floats(64) + 2)
         assert traffic() == (256, 256)
-    assert device.pool.used == before
+    assert device.pool.used - before <= 2**16  # The shortcut keeps room for small arrays.
     assert "memref.alloc" not in twice.specialize(floats(64)).stages["gpu"].text
 
 

@@ -30,6 +30,8 @@ class Gpu(Device):
         driver.cuDeviceGetName(name, len(name), driver.ordinal)
         self.name = name.value.decode()
         self.context = driver.fetch(driver.cuDevicePrimaryCtxRetain, driver.ordinal)
+        self.retired: list[int] = []
+        """Modules that nothing refers to, though their kernels may still be running."""
         self._driver = driver
         self._staging = Staging(self)
         self._ordering = threading.Lock()
@@ -83,6 +85,9 @@ class Gpu(Device):
         return tensor_maps.encode(self.enter(), described, address)
 
     def load(self, lowered: Outcome, options: Options) -> Kernels:
+        self.synchronize()
+        while self.retired:
+            self._driver.cuModuleUnload(self.retired.pop())
         return CudaKernels(self, lowered)
 
     def synchronize(self) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import functools
 import itertools
@@ -65,7 +64,7 @@ class CudaKernels(Kernels):
         self._facts: Facts = runner.ask("compiler.passes.gpu.record_kernel_failures:facts", lowered.snapshot)
         self.prints = "vprintf" in lowered.listing.text
         self._module = _load(gpu.enter(), lowered.listing.text)
-        weakref.finalize(self, _unload, gpu, self._module).atexit = False
+        weakref.finalize(self, gpu.retired.append, self._module)
         self._functions: dict[str, int] = {}
         self._directs: dict[str, _Direct] = {}
         self._passed: dict[tuple[object, ...], Any] = {}
@@ -201,12 +200,6 @@ def _load(driver: Driver, ptx: str) -> int:
         if not log.value:
             raise
         raise CompileError(f"NVIDIA's driver rejects the PTX: {error.message}\n{log.value.decode().strip()}") from None
-
-
-def _unload(gpu: Gpu, module: int) -> None:
-    with contextlib.suppress(DriverError):  # A context that is lost has taken its modules along.
-        gpu.synchronize()
-        gpu.enter().cuModuleUnload(module)
 
 
 @functools.cache

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from .gpu import Gpu
 
 _CHUNK = 2 * 2**20
+_INLINE = 64 * 2**10
+"""The driver takes this much from ordinary memory without waiting for the GPU."""
 _THREADS = min(8, os.cpu_count() or 1)
 
 _Chunks = Iterator[tuple[int, int, int]]
@@ -62,18 +64,27 @@ class Staging:
         self._gpu = gpu
         self._lanes: list[_Lane] = []
         self._lock = threading.Lock()
+        self._small = gpu.pinned(_INLINE)
 
     @functools.cached_property
     def _threads(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(_THREADS, "mlirlab-copy")
 
     def upload(self, address: int, host: int, size: int) -> None:
-        self._copy(_Lane.upload, host, address, size)
+        if size <= _INLINE:
+            self._gpu.enter().cuMemcpyHtoDAsync_v2(address, host, size, 0)
+        else:
+            self._copy(_Lane.upload, host, address, size)
 
     def download(self, host: int, address: int, size: int) -> None:
-        if size > _CHUNK:
+        if size > _INLINE:
             self._gpu.synchronize()
-        self._copy(_Lane.download, host, address, size)
+            return self._copy(_Lane.download, host, address, size)
+        with self._lock:
+            self._gpu.enter().cuMemcpyDtoHAsync_v2(self._small, address, size, 0)
+            self._gpu.synchronize()
+            ctypes.memmove(host, self._small, size)
+        return None
 
     def _copy(self, direction: Callable[[_Lane, _Chunks], None], host: int, address: int, size: int) -> None:
         chunks = iter([(host + at, address + at, min(_CHUNK, size - at)) for at in range(0, size, _CHUNK)])
