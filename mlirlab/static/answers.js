@@ -93,8 +93,15 @@ export class Answers {
     return this.sizes.get(JSON.stringify(question)) < SMALL_BYTES;
   }
 
+  /** Take in an answer that the kernel gave unasked. It may have been asked for since, to no avail while a cell runs. */
+  async overhear(question, data) {
+    this.pending.delete(JSON.stringify(question));
+    await this.receive(question, data, false);
+    this.pump();
+  }
+
   /** Take in an answer. A large one stays packed until it is `needed`. */
-  async receive(question, data, needed = false) {
+  async receive(question, data, needed) {
     const key = JSON.stringify(question);
     const size = unpackedSize(data);
     const isRows = question[0] === "rows";

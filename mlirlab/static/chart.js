@@ -45,7 +45,11 @@ export function countChips(summary, before, language) {
     const change = before?.counts ? count - (then.get(dialect) ?? 0) : 0;
     const delta =
       change &&
-      h(change > 0 ? "span.ml-more-ops" : "span.ml-fewer-ops", {}, `${change > 0 ? "+" : "−"}${Math.abs(change)}`);
+      h(
+        change > 0 ? "span.ml-more-ops" : "span.ml-fewer-ops",
+        {},
+        `${change > 0 ? "+" : "−"}${Math.abs(change).toLocaleString("en")}`,
+      );
     return h("span.ml-count", {}, swatch(dialect), `${dialect} `, h("b", {}, count.toLocaleString("en")), delta);
   });
 }

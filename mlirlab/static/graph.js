@@ -9,7 +9,7 @@ export class GraphPane {
   constructor(actions) {
     this.actions = actions;
     this.canvas = h(".ml-canvas", { tabindex: 0, role: "region", "aria-label": "Graph" });
-    this.message = h(".ml-message");
+    this.message = h(".ml-message", { hidden: true });
     this.zoomer = h(
       ".ml-zoom",
       {},

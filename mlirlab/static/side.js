@@ -10,7 +10,11 @@ export class SidePane {
   /** `actions` has `pick`, `pickFunction`, `pickSource` and `adopt`. */
   constructor(place, actions) {
     Object.assign(this, { place, chosen: "cfg", part: null });
-    this.graph = new GraphPane({ ...actions, pickPart: (part) => this.set({ part }) });
+    const pickPart = (part) => {
+      this.part = part;
+      actions.pick([part[0], part[0]], -1);
+    };
+    this.graph = new GraphPane({ ...actions, pickPart });
     this.source = new CodeView("Source", actions.pickSource);
     this.chart = new Chart(place);
     this.editor = new PipelineEditor(place, actions.adopt);

@@ -55,7 +55,9 @@ export class Toolbar {
     this.counter.textContent = `${position + 1} / ${listed.length}`;
     this.pipelines.hidden = pipelines.length < 2;
     setOptions(this.pipelines, pipelines, pipeline);
-    if (functions && isNew(this, "functions", functions, chosen)) {
+    // Until this stage's functions are known, those of the last one stay.
+    functions = this.known = functions ?? this.known ?? [];
+    if (isNew(this, "functions", functions, chosen)) {
       const options = functions.map(([name]) => [name, `@${name}`]);
       if (chosen && !functions.some(([name]) => name === chosen)) options.unshift([chosen, `@${chosen} (not here)`]);
       setOptions(this.functions, [["", "All functions"], ...options], chosen ?? "");

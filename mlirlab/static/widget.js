@@ -30,7 +30,7 @@ function connect(model) {
     let next = 0;
     for (const [to, json] of message.answers) {
       const data = json ?? buffers[next++];
-      if (Array.isArray(to)) answers.receive(to, data);
+      if (Array.isArray(to)) answers.overhear(to, data);
       else waiting.get(to)?.(data);
       waiting.delete(to);
     }

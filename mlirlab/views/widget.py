@@ -23,7 +23,7 @@ from .session import Answer, Session, as_json, packed
 
 Display = Callable[..., object]
 
-_PROGRESS_SECONDS = 0.1
+_PROGRESS_SECONDS, _TEXTS_AT_ONCE = 0.1, 10
 _PACKED_FROM = 100_000
 _LINES_TO_OPEN_WITH_GRAPH = 300
 _LIVE, _LIVE_BYTES = 64, 150 * 2**20
@@ -102,7 +102,7 @@ class Stepper(anywidget.AnyWidget):
     def show(self, display: Display) -> None:
         """Display the widget at once, stream the stages in, then display the account of them."""
         if self.comm is None:
-            self._model_id, self.layout = None, ipywidgets.Layout()
+            self._model_id, self._was_seen, self.layout = None, False, ipywidgets.Layout()
             self.open()
         view = {"application/vnd.jupyter.widget-view+json": self.get_view_spec()}
         display({**view, "text/plain": "Stages (a stepper, where widgets run):"}, raw=True)
@@ -121,7 +121,11 @@ class Stepper(anywidget.AnyWidget):
         stages, told, due = self.session.stages(pipeline), 0, time.monotonic() + _PROGRESS_SECONDS
         for _ in account.portable(stages):
             if time.monotonic() > due:
-                told, due = self._tell_rows(pipeline, told), time.monotonic() + _PROGRESS_SECONDS
+                start, told = told, self._tell_rows(pipeline, told)
+                # The user can step through these while the rest run.
+                fresh = [index for index in range(max(1, start), told) if stages[index].changed]
+                self._tell([["text", pipeline, index] for index in fresh[:_TEXTS_AT_ONCE]])
+                due = time.monotonic() + _PROGRESS_SECONDS
         self._tell_rows(pipeline, told)
         return account.Account(stages)
 
