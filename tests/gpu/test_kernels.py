@@ -144,7 +144,7 @@ def test_too_many_threads(build):
 def test_every_stage_can_be_called(build, twice_text):
     module = build(twice_text)
     for stage in module.stages:
-        if (stage.changed and stage.phase in ("input", "gpu", "host")) or stage is module.stages["llvm"]:
+        if (stage.changed and stage.phase != "llvm") or stage is module.stages["llvm"]:
             assert_array_equal(stage.compile()["twice"](A), 2 * A + 2, stage.name)
 
 

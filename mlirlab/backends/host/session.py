@@ -68,7 +68,7 @@ class Session:
             self._freed.clear()
         if self.error:
             try:
-                raise self.error
+                raise self.error from None
             finally:
                 self.error = None
 

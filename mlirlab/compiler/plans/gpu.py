@@ -23,7 +23,7 @@ def steps(options: Options, start: Snapshot) -> list[Step]:
         *mapped,
         Step("prepare-launches", "gpu", when=("gpu.terminator",), quiet=True),
         Step("gpu-kernel-outlining", "gpu", when=("gpu.terminator",)),
-        Step("merge-gpu-modules", "gpu", when=("gpu.module", "gpu.binary"), quiet=True),
+        Step("merge-gpu-modules", "gpu", when=("gpu.module", "gpu.binary"), unless=(f"#{requests.MARK}",), quiet=True),
         *(step for step in own if step.phase == "gpu"),
         Step("place-buffers", "gpu", when=("gpu.launch_func", "gpu.alloc"), quiet=True),
         Step("insert-transfers", "gpu", when=_HOST_OPS),

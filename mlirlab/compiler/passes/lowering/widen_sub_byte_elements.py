@@ -58,7 +58,7 @@ def _widen_types(op: ir.Operation) -> None:
     for value in (*op.results, *arguments):
         if wide := _widened(value.type):
             value.set_type(wide)
-    if op.name in ("func.func", "async.func", "memref.global"):
+    if op.name in ("func.func", "gpu.func", "async.func", "memref.global"):
         key = "type" if op.name == "memref.global" else "function_type"
         if wide := _widened(op.attributes[key].value):
             op.attributes[key] = ir.TypeAttr.get(wide)
