@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import argparse
 import builtins
+import contextlib
+import io
 import keyword
+import sys
 import threading
 import weakref
 from pathlib import Path
@@ -13,42 +16,14 @@ from typing import TYPE_CHECKING, Any, Literal
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
 from IPython.display import display
 
-from . import viz
+from . import filecheck, flags, viz
 from .compiler import client
-from .compiler.steps import split
-from .errors import ArgumentError, nearest
-from .flags import Parser
+from .errors import ArgumentError, CompileError, nearest
 from .module import Module
 from .source import Source
 
 if TYPE_CHECKING:
     from .runtime import Function
-
-
-def _parser(language: str) -> Parser:
-    parser = Parser(
-        f"%%{language}",
-        f"Compile the cell (or with %{language} FILE, a file), step through its lowering, and define its functions. "
-        "Passes also work as flags, such as --canonicalize.",
-    )
-    parser.add_argument("names", nargs="*", metavar="NAME", help="a variable for the module")
-    parser.add_argument(
-        "-r", "--run", metavar="FUNC", help="call FUNC on the variables that its arguments are named as"
-    )
-    parser.add_argument("-i", dest="inputs", action="append", default=[], metavar="PARAM=VAR", help="bind PARAM to VAR")
-    parser.add_argument("-o", dest="outputs", metavar="VAR,...", help="store the results")
-    parser.add_argument("--emit", metavar="STAGE", help="print that stage as text; no stepper, no run")
-    parser.add_argument("-q", "--quiet", action="store_true", help="no stepper")
-    parser.add_argument("--no-run", action="store_true", help="don't run main")
-    return parser
-
-
-PARSERS = {language: _parser(language) for language in ("mlir", "toy")}
-
-
-def _words(line: str) -> list[str]:
-    """The words of a magic's line. Spaces inside quotes, braces and parentheses do not split."""
-    return [word[1:-1] if word[0] in "\"'" and word[-1] == word[0] else word for word in split(line, " \t\xa0")]
 
 
 @magics_class
@@ -68,11 +43,11 @@ class MlirlabMagics(Magics):
     def toy(self, line: str, cell: str | None = None) -> Any:
         return self._execute("toy", line, cell)
 
-    mlir.__doc__, toy.__doc__ = (parser.format_help().replace("%%%%", "%%") for parser in PARSERS.values())
+    mlir.__doc__, toy.__doc__ = flags.MAGICS["mlir"].format_help(), flags.MAGICS["toy"].format_help()
 
     def _execute(self, language: Literal["mlir", "toy"], line: str, cell: str | None) -> Any:
-        parser = PARSERS[language]
-        arguments, options = parser.read(_words(line))
+        parser = flags.MAGICS[language]
+        arguments, options = parser.read(flags.words(line))
         names = list(arguments.names)
         if cell is None and not names:
             parser.error(f"Give a file, as in %{language} FILE, or start a cell with %%{language}.")
@@ -87,38 +62,50 @@ class MlirlabMagics(Magics):
 
         module = Module.open(source, options)
         self._variables.update(dict.fromkeys(names, module))
+        if arguments.filecheck:
+            filecheck.count(module.source)
         if arguments.emit:
-            self._define(module.ready())
-            if arguments.run:
-                module = module[arguments.run].specialize(*self._inputs(module[arguments.run], arguments.inputs))
-            print(module.stage(arguments.emit).text.rstrip("\n"))
-            return None
-        return self._show_and_run(module, arguments, outputs)
+            return self._emit(module, arguments)
+        result = self._show_and_run(module, arguments, outputs)
+        return self._store(result, outputs, arguments.run or "main") if outputs else result
+
+    def _emit(self, module: Module, arguments: argparse.Namespace) -> None:
+        self._define(module.ready())
+        shown = module
+        if arguments.run:
+            shown = module[arguments.run].specialize(*self._inputs(module[arguments.run], arguments.inputs))
+        text = shown.stage(arguments.emit).text
+        print(text.rstrip("\n"))
+        if arguments.filecheck:
+            print(filecheck.check(module.source, text, f"stage {arguments.emit!r}"))
 
     def _show_and_run(self, module: Module, arguments: argparse.Namespace, outputs: list[str]) -> Any:
         # The user's passes stream into the stepper, but the build for a generic function needs its arguments.
-        early = not (arguments.run and module.source.language == "toy")
-        if early and not arguments.quiet:
+        shows_build = bool(arguments.run) and module.source.language == "toy" and module.options.passes is None
+        if not shows_build and not arguments.quiet:
             viz.show(module, display)
         self._define(module.ready())
         function = module[arguments.run] if arguments.run else None if arguments.no_run else module.main()
         if function is None and (outputs or arguments.inputs):
             raise ArgumentError("-i and -o need a function to call: name it with --run.")
-        inputs = self._inputs(function, arguments.inputs) if function else []
-        if function and not early and not arguments.quiet:
-            viz.show(function.specialize(*inputs), display)
+        checks_output = arguments.filecheck and function is not None and module.options.passes is None
+        if arguments.filecheck and not checks_output:
+            stage = module.lowering_start()
+            print(filecheck.check(module.source, stage.text, f"stage {stage.name!r}"))
         if function is None:
             if error := module.stages.ready[-1].error:
                 raise error
             return None
-        result = function(*inputs)
-        if not outputs:
-            return result
+        inputs = self._inputs(function, arguments.inputs)
+        if shows_build and not arguments.quiet:
+            _show_build(function, inputs)
+        return _call_and_check(function, inputs) if checks_output else function(*inputs)
+
+    def _store(self, result: Any, outputs: list[str], name: str) -> None:
         results = [] if result is None else list(result) if isinstance(result, tuple) and outputs[1:] else [result]
         if len(results) != len(outputs):
-            raise ArgumentError(f"-o names {len(outputs)} variables, but {function.signature} gave {len(results)}.")
+            raise ArgumentError(f"-o names {len(outputs)} variables, but {name} gave {len(results)}.")
         self._variables.update(zip(outputs, results, strict=True))
-        return None
 
     def _inputs(self, function: Function, renamings: list[str]) -> list[Any]:
         variables = {each.name: each.name for each in function.signature.parameters}
@@ -160,6 +147,27 @@ class MlirlabMagics(Magics):
                 else f"Name the module (%%{module.source.language} m) to call m[{name!r}]"
             )
             print(f"{name!r} {reason}, so the function is not defined in the notebook. {way}.")
+
+
+def _show_build(function: Function, inputs: list[Any]) -> None:
+    try:
+        build = function.specialize(*inputs)
+    except CompileError as error:
+        viz.show(Module(list(error.stages), []) if error.stages else function.module, display)
+        raise
+    viz.show(build, display)
+
+
+def _call_and_check(function: Function, inputs: list[Any]) -> Any:
+    printed = io.StringIO()
+    try:
+        with contextlib.redirect_stdout(printed):
+            result = function(*inputs)
+    finally:
+        sys.stdout.write(printed.getvalue())
+    verdict = filecheck.check(function.module.source, printed.getvalue(), f"the output of {function.__name__}")
+    print(verdict if printed.getvalue()[-1:] in "\n" else "\n" + verdict)
+    return result
 
 
 def _is_variable(name: str) -> bool:
