@@ -2,6 +2,7 @@
 import { button, clamp, fill, h, iconButton, isNew } from "./dom.js";
 
 const SMALLEST_FIT = 0.72;
+const [ROW_ASCENT, ROW_HEIGHT] = [11.5, 15];
 const OFFERED_FUNCTIONS = 60;
 
 export class GraphPane {
@@ -59,16 +60,30 @@ export class GraphPane {
 
   mark(lit, selected) {
     let first = null;
+    this.canvas.querySelectorAll(".ml-band").forEach((band) => band.remove());
     for (const node of this.nodes()) {
       const [from, to] = this.spanOf(node);
       const isLit = Boolean(lit?.subarray(from, to + 1).includes(1)) && !node.matches(".value");
       node.classList.toggle("ml-lit", isLit);
       node.classList.toggle("ml-selected", from === selected?.[0] && to === selected[1]);
-      for (const text of node.querySelectorAll("text"))
-        text.classList.toggle("ml-dim", isLit && !lit[text.dataset.line]);
+      if (isLit) this.band(node, lit);
       if (isLit) first ??= node;
     }
     if (first && !selected) this.reveal(first);
+  }
+
+  /** Put a band behind each lit row. The row that stands for those left out is lit if any of them is. */
+  band(node, lit) {
+    const box = node.firstElementChild;
+    const texts = [...node.querySelectorAll("text")];
+    const lines = texts.map((text) => Number(text.dataset.line));
+    texts.forEach((text, at) => {
+      if (!(lines[at] < 0 ? lit.subarray(lines[at - 1] + 1, lines[at + 1]).includes(1) : lit[lines[at]])) return;
+      const band = box.cloneNode();
+      const shape = { class: "ml-band", y: text.getAttribute("y") - ROW_ASCENT, height: ROW_HEIGHT, rx: 3 };
+      for (const [name, value] of Object.entries(shape)) band.setAttribute(name, value);
+      box.after(band);
+    });
   }
 
   nodes() {

@@ -50,7 +50,8 @@ export class Stepper extends Frame {
     const footer = h(".ml-footer", {}, this.counts, this.status);
     this.element.prepend(this.toolbar.element, this.search.element, this.body, this.follower.element, footer);
     explainCode(this.tooltip, this.text.code, answers);
-    for (const event of ["pointerenter", "focusin"]) this.element.addEventListener(event, (e) => this.entered(e));
+    const entered = (event) => this.element.contains(event.relatedTarget) || this.listPipelines();
+    for (const event of ["pointerenter", "focusin"]) this.element.addEventListener(event, entered);
   }
 
   set(change) {
@@ -66,6 +67,7 @@ export class Stepper extends Frame {
   draw() {
     const { place, answers, follower, search, name } = this;
     if (!place.row) return place.advance();
+    if (this.element.hidden) this.listPipelines();
     this.appear();
     if (place.index === place.wantedIndex || !place.remaining) this.moved?.(place.pipeline, place.index);
     else place.advance();
@@ -138,8 +140,8 @@ export class Stepper extends Frame {
   }
 
   /** Calls add builds at any time, so the list is fetched when the user turns to the stepper. */
-  async entered(event) {
-    if (!this.answers.live || this.asking || this.element.contains(event.relatedTarget)) return;
+  async listPipelines() {
+    if (!this.answers.live || this.asking) return;
     this.asking = true;
     const { pipelines } = await this.answers.ask("pipelines");
     this.set({ pipelines: pipelines ?? this.pipelines, asking: false });

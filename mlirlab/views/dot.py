@@ -29,7 +29,8 @@ def _literal(text: str) -> str:
 
 def boxes(graph: Graph, nodes: list[tuple[float, float]], labels: list[tuple[float, float] | None]) -> str:
     """The graph with these sizes in place of text, so that its layout does not depend on the fonts installed."""
-    joining = Counter(edge.head for edge in graph.edges if edge.kind == "forward")
+    forward = {(edge.tail, edge.head) for edge in graph.edges if edge.kind == "forward"}
+    joining = Counter(head for _, head in forward)
 
     def node(index: int) -> Attributes:
         return {"width": f"{nodes[index][0] / 72:.4f}", "height": f"{nodes[index][1] / 72:.4f}"}
@@ -39,6 +40,8 @@ def boxes(graph: Graph, nodes: list[tuple[float, float]], labels: list[tuple[flo
         # Heavy edges are drawn straight, which keeps code that runs in order in one column.
         in_order = each.head == each.tail + 1 and each.label != "then" and joining[each.head] < 2
         attributes = {"id": str(index), "weight": "8" if in_order else "1"}
+        if each.kind == "back" and (each.head, each.tail) in forward:
+            attributes["weight"] = "8"  # Of equal weight, the two bow apart.
         if size := labels[index]:
             table = f'<table fixedsize="true" width="{size[0]:.0f}" height="{size[1]:.0f}"><tr><td></td></tr></table>'
             attributes["label"] = f"<{table}>"

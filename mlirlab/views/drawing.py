@@ -1,5 +1,6 @@
 """Draws a graph as SVG where Graphviz placed it. Colours are attributes, which the stepper's themes override."""
 
+import dataclasses
 import re
 from collections.abc import Iterator
 from html import escape
@@ -11,30 +12,37 @@ from . import assets, dot, syntax
 from .graph import Edge, Graph, Node, Row
 
 _FONT, _CHARACTER, _ROW, _PADDING, _MARGIN = 11, 6.63, 15, 7, 8
-_LABEL_COLUMNS = 22
+_LABEL_COLUMNS, _BOW = 22, 22
 _INK, _LINE, _MUTED = "#22272e", "#b9c0ca", "#6b7482"
 _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 _layouts: Cache[dict[str, Any]] = Cache(64)
 
 
+Point = tuple[float, float]
+
+
 class Room(NamedTuple):
     """How much of its text a node shows."""
 
-    rows: int = 80
-    columns: int = 100
+    rows: int
+    columns: int
 
 
-def svg(graph: Graph, room: Room = Room()) -> str:  # noqa: B008
+_AMPLE = Room(rows=80, columns=100)
+
+
+def svg(graph: Graph, room: Room = _AMPLE) -> str:
     shown = [_shown(node, room) for node in graph.nodes]
     sizes = [(_width(*(row.text for row in rows)) + 2 * _PADDING, len(rows) * _ROW + _PADDING + 1.0) for rows in shown]
-    labels = [_cut(edge.label, _LABEL_COLUMNS) for edge in graph.edges]
-    source = dot.boxes(graph, sizes, [(_width(label) + 8, _ROW) if label else None for label in labels])
+    links = _links(graph)
+    laid_out = dataclasses.replace(graph, edges=[edge for edge, _ in links])
+    source = dot.boxes(laid_out, sizes, [_label_size(edge, back) for edge, back in links])
     # Graphviz's warnings are dropped with whatever else the worker printed.
     placed = _layouts.get(source, lambda: client.exchange("views.layout:place", source, doing="Graphviz")[0])
     _, (width, height) = _points(placed["bb"])
     width, height = width + 2 * _MARGIN, height + 2 * _MARGIN
 
-    def at(text: str) -> list[tuple[float, float]]:
+    def at(text: str) -> list[Point]:
         return [(x + _MARGIN, height - _MARGIN - y) for x, y in _points(text)]
 
     regions, nodes, edges = [], [], []
@@ -47,9 +55,11 @@ def svg(graph: Graph, room: Room = Room()) -> str:  # noqa: B008
             index = int(item["name"][1:])
             nodes.append((index, _node(graph.nodes[index], shown[index], at(item["pos"])[0], sizes[index], graph)))
     for item in placed.get("edges", ()):
-        index = int(item["id"])
-        if graph.edges[index].kind != "hidden" and "pos" in item:
-            edges.append(_edge(graph.edges[index], at(item["pos"]), labels[index], at(item.get("lp", ""))))
+        edge, back = links[int(item["id"])]
+        if edge.kind != "hidden" and "pos" in item:
+            points, label_at = at(item["pos"]), at(item.get("lp", ""))
+            edges.append(_edge(edge, points, [] if back else label_at))
+            edges += [_edge(back, _way_back(points), [(x + _BOW / 2, y) for x, y in label_at])] if back else []
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height:.0f}" '
         f'viewBox="0 0 {width:.0f} {height:.0f}" role="group" aria-label="{_text(graph.title)}" xml:space="preserve" '
@@ -59,7 +69,29 @@ def svg(graph: Graph, room: Room = Room()) -> str:  # noqa: B008
     )
 
 
-def _points(text: str) -> list[tuple[float, float]]:
+def _links(graph: Graph) -> list[tuple[Edge, Edge | None]]:
+    """The edges for Graphviz to route, each with the edge that goes straight back, which it would put on top of it."""
+    plain = {(edge.tail, edge.head) for edge in graph.edges if edge == Edge(edge.tail, edge.tail + 1)}
+    backs = {(edge.head, edge.tail): edge for edge in graph.edges if edge.kind == "back"}
+    twins = {ends: back for ends, back in backs.items() if ends in plain}
+    routed = [edge for edge in graph.edges if twins.get((edge.head, edge.tail)) is not edge]
+    return [(edge, twins.pop(edge[:2], None) if edge == Edge(*edge[:2]) else None) for edge in routed]
+
+
+def _label_size(edge: Edge, back: Edge | None) -> Point | None:
+    label = _cut((back or edge).label, _LABEL_COLUMNS)
+    return (_width(label) + 8 + (_BOW if back else 0), _ROW) if label or back else None
+
+
+def _way_back(points: list[Point]) -> list[Point]:
+    """A bow to the right of the edge with these points, in the other direction."""
+    (x, y), (end_x, end_y) = points[:2]
+    near, far, third = _BOW * 0.55, _BOW * 1.05, (y - end_y) / 3
+    curve = [(x + far, y - third), (end_x + far, end_y + third), (end_x + near + 2.5, end_y + 5.5)]
+    return [(end_x + near, end_y), (x + near, y), *curve]
+
+
+def _points(text: str) -> list[Point]:
     numbers = [float(number) for number in re.findall(r"-?[\d.]+(?:e[-+]?\d+)?", text)]
     return list(zip(numbers[::2], numbers[1::2], strict=True))
 
@@ -96,7 +128,7 @@ def _shown(node: Node, room: Room) -> list[Row]:
     return [row._replace(text=fitted(row.text)) if row.line >= 0 else row for row in rows]
 
 
-def _node(node: Node, rows: list[Row], centre: tuple[float, float], size: tuple[float, float], graph: Graph) -> str:
+def _node(node: Node, rows: list[Row], centre: Point, size: Point, graph: Graph) -> str:
     left, top = centre[0] - size[0] / 2, centre[1] - size[1] / 2
     fill = "#eaf0fc" if node.kind == "header" else "#fff"
     parts = [
@@ -126,17 +158,18 @@ def _span(kind: str, text: str) -> str:
     return f'<tspan class="t-{kind}" fill="{colour}">{_text(text)}</tspan>' if colour else _text(text)
 
 
-def _edge(edge: Edge, points: list[tuple[float, float]], label: str, label_at: list[tuple[float, float]]) -> str:
+def _edge(edge: Edge, points: list[Point], label_at: list[Point]) -> str:
     (tip_x, tip_y), start, *curve = points
     end_x, end_y = curve[-1]
     across_x, across_y = (tip_y - end_y) * 0.45, (end_x - tip_x) * 0.45
     arrow = [(tip_x, tip_y), (end_x + across_x, end_y + across_y), (end_x - across_x, end_y - across_y)]
 
-    def path(*points: tuple[float, float]) -> str:
+    def path(*points: Point) -> str:
         return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
 
     colour, dashes = ("#3b6fd4", ' stroke-dasharray="4 3"') if edge.kind == "back" else (_MUTED, "")
-    texts = [f'<text x="{x:.1f}" y="{y + 3:.1f}" text-anchor="middle">{_text(label)}</text>' for x, y in label_at]
+    label = _text(_cut(edge.label, _LABEL_COLUMNS))
+    texts = [f'<text x="{x:.1f}" y="{y + 3:.1f}" text-anchor="middle">{label}</text>' for x, y in label_at]
     return (
         f'<g class="edge {edge.kind}" fill="{colour}">'
         f'<path d="M{path(start)}C{path(*curve)}" fill="none" stroke="{colour}"{dashes}/>'
