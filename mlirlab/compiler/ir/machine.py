@@ -5,6 +5,9 @@ import llvmlite.binding as llvm
 from ...errors import CompileError
 from . import processors
 
+# On x86, the loop that probes a large frame overwrites r11, which may be in use if the prologue has been moved.
+llvm.set_option("mlirlab", "-enable-shrink-wrap=false")
+
 
 def target_machine(cpu: str, level: int) -> llvm.TargetMachine:
     """The machine for `cpu`; for an empty name, the host."""
