@@ -17,6 +17,7 @@ import mlirlab
 SEEDS = range(*map(int, os.environ.get("MLIRLAB_SEEDS", "36").split(":")))
 DTYPES = {"f32": np.float32, "f64": np.float64, "i32": np.int32, "i8": np.int8}
 SIZES = (1, 2, 3, 7, 8, 16, 17, 31, 40, 64, 65, 100, 130, 257, 600, 1100, 2500)
+OURS = ("fuse-linalg-ops", "tile-linalg-ops", "pack-linalg-operands", "vectorize-linalg-ops", "distribute-tiles")
 FROM_I32 = {"i8": "trunci %q : i32 to T", "i32": "addi %q, %q : T"}
 
 
@@ -166,3 +167,15 @@ def test_optimised_code_matches_plain_loops(seed, runnable_cpus, general_builds)
     expected = program.run(mlirlab.from_mlir(text, opt=0), same)
     for actual, wanted in zip(program.run(mlirlab.from_mlir(text, cpu=cpu), same), expected, strict=True):
         np.testing.assert_array_equal(actual, wanted, f"{cpu}, {same}, {program.sizes}\n{text}")
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_every_stage_carries_on_and_stays_in_bounds(seed, general_builds):
+    """A module that carries on from a stage gets checks, here on the loops that the optimiser wrote."""
+    program = Program(seed)
+    module = mlirlab.from_mlir(program.text())
+    stages = [stage for stage in module.stages if stage.name in OURS and not stage.error]
+    expected = program.run(mlirlab.from_mlir(program.text(), opt=0), [])
+    for stage in program.random.sample(stages, min(len(stages), 2)):
+        for actual, wanted in zip(program.run(stage.compile(), []), expected, strict=True):
+            np.testing.assert_array_equal(actual, wanted, stage.name)

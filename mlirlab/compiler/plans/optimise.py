@@ -46,6 +46,7 @@ def on_buffers(options: Options) -> list[Step]:
         Step("pack-linalg-operands", "vector", when=("#pack",), quiet=True),
         Step("vectorize-linalg-ops", "vector", when=scheduled, quiet=True),
         Step("expand-vector-math", "vector", when=("math.exp", "math.log", "math.tanh"), quiet=True),
+        Step("distribute-tiles", "llvm", when=(f"#{THREADS}",), quiet=True),
     ]
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from mlir import ir
@@ -53,10 +52,10 @@ class Group:
         return max(self.members, key=lambda member: (member.leads, member.work))
 
 
-def find(block: ir.Block, order: Order, unit: VectorUnit) -> Iterator[Group]:
-    """From the end of the block upwards. Each group may be rewritten before the next is asked for."""
-    ops = walk.children(block)
-    members = {op: member for op in ops if (member := _member(op, order, unit))}
+def find(block: ir.Block, order: Order, unit: VectorUnit) -> list[Group]:
+    """From the end of the block upwards."""
+    ops, groups = walk.children(block), []
+    members = {op: member for op in ops if (member := member_for(order.kernel(op), unit))}
     while ops:
         if last := members.get(ops.pop()):
             last.loops = {loop: loop for loop in last.kernel.parallel}
@@ -65,12 +64,13 @@ def find(block: ir.Block, order: Order, unit: VectorUnit) -> Iterator[Group]:
                 if op not in members or not _join(group, members[op], order, passed):
                     passed.append(op)
             ops[-WINDOW:] = [op for op in reversed(passed) if op not in group.frees]
-            yield group
+            groups.append(group)
+    return groups
 
 
-def _member(op: ir.Operation, order: Order, unit: VectorUnit) -> Member | None:
-    kernel = order.kernel(op)
-    if kernel is None or Schedule.of(op) or 0 in kernel.shape or not kernel.loops:
+def member_for(kernel: Kernel | None, unit: VectorUnit) -> Member | None:
+    """None for an op that is tiled already, or has nothing to tile."""
+    if kernel is None or Schedule.of(kernel.op) or 0 in kernel.shape or not kernel.loops:
         return None
     return Member(kernel, _schedule.choose(kernel, unit), {})
 

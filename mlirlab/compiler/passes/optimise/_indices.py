@@ -11,6 +11,8 @@ from ._kernel import Kernel, Subscript
 
 Size = int | ir.Value
 _DYNAMIC = ir.ShapedType.get_dynamic_size()
+# Unrolling these loops again gains nothing, and takes LLVM a third of its time.
+_AS_WRITTEN = "#llvm.loop_annotation<unroll = <disable = true>>"
 
 
 def value(size: Size) -> ir.Value:
@@ -78,9 +80,21 @@ def loop(
     if isinstance(start, int) and isinstance(stop, int) and isinstance(step, int) and stop - start <= step:
         return list(body(start, list(carried)) if start < stop else carried)
     op = scf.ForOp(value(start), value(stop), value(step), list(carried))
+    op.attributes["loop_annotation"] = ir.Attribute.parse(_AS_WRITTEN)
     with ir.InsertionPoint(op.body):
         scf.YieldOp(list(body(op.induction_variable, list(op.inner_iter_args))))
     return list(op.results)
+
+
+def mixed(sizes: Sequence[Size]) -> tuple[list[int], list[ir.Value]]:
+    """A shape as types have it, and the values of its dynamic sizes."""
+    dynamic = [size for size in sizes if not isinstance(size, int)]
+    return [size if isinstance(size, int) else _DYNAMIC for size in sizes], dynamic
+
+
+def allocate(sizes: Sequence[Size], element: ir.Type) -> ir.Value:
+    shape, dynamic = mixed(sizes)
+    return memref.alloc(ir.MemRefType.get(shape, element), dynamic, [], alignment=64)
 
 
 def view(buffer: ir.Value, offsets: Sequence[Size], sizes: Sequence[Size]) -> ir.Value:
@@ -88,10 +102,9 @@ def view(buffer: ir.Value, offsets: Sequence[Size], sizes: Sequence[Size]) -> ir
     of = buffer.type
     if all(_is(offset, 0) for offset in offsets) and all(map(_is, sizes, of.shape)):
         return buffer
-    strides, offset = of.get_strides_and_offset()
-    shape = [size if isinstance(size, int) else _DYNAMIC for size in sizes]
+    (strides, offset), (shape, dynamic) = of.get_strides_and_offset(), mixed(sizes)
     result = ir.MemRefType.get(
         shape, of.element_type, ir.StridedLayoutAttr.get(_DYNAMIC if any(strides) else offset, strides)
     )
-    starts, dynamic = list(map(value, offsets)), [size for size in sizes if not isinstance(size, int)]
+    starts = list(map(value, offsets))
     return memref.SubViewOp(result, buffer, starts, dynamic, [], [_DYNAMIC] * of.rank, shape, [1] * of.rank).result

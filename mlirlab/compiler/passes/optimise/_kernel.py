@@ -227,6 +227,27 @@ def generic(
     return Kernel(op.operation, list(inputs), list(outputs), loops, reductions)
 
 
+def with_accesses(kernel: Kernel, changed: dict[Access, Access], loops: range) -> Kernel:
+    """Build the op with other operands in place of some. Its loop counters must keep their meaning."""
+    inputs, outputs = ([changed.get(each, each) for each in part] for part in (kernel.inputs, kernel.outputs))
+    result = generic(
+        inputs, outputs, loops, lambda values: kernel.evaluate(lambda each: values[changed.get(each, each)])
+    )
+    keep_order(kernel, result)
+    return result
+
+
+def between(source: Access, target: Access, compute: Callable[[ir.Value, ir.Value], ir.Value]) -> Kernel:
+    """Build an op over only the loops that these two move along, in the target's order."""
+    numbers = {loop: number for number, loop in enumerate(dict.fromkeys(target.loops + source.loops))}
+    source, target = source.renumbered(numbers), target.renumbered(numbers)
+    return generic([source], [target], range(len(numbers)), lambda values: [compute(values[source], values[target])])
+
+
+def copy_between(source: Access, target: Access) -> Kernel:
+    return between(source, target, lambda value, _: value)
+
+
 def keep_order(old: Kernel, new: Kernel) -> None:
     if old.ordered:
         new.op.attributes[ORDERED] = ir.UnitAttr.get()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from ._indices import Size
 from ._kernel import Access, Kernel
 from ._schedule import Schedule
 
-_IDENTITIES = {"arith.addf": -0.0, "arith.mulf": 1.0, "arith.addi": 0, "arith.muli": 1, "arith.xori": 0}
+IDENTITIES = {"arith.addf": -0.0, "arith.mulf": 1.0, "arith.addi": 0, "arith.muli": 1, "arith.xori": 0}
 """The other combiners may take a term twice, so they start from the output's old value."""
 
 
@@ -129,13 +130,12 @@ class Nest:
                 self._old(output, point),
                 [self._register(output, point | {self._lane: at}) for at in shares],
             )
-            sums |= dict.fromkeys(registers, self._spread(identity(op.name, old)))
+            start = identity(op.name, old.type) if op.name in IDENTITIES else old
+            sums |= dict.fromkeys(registers, self._spread(start))
             totals.append((output, point, op.name, old, registers))
         sums = self._loops(reductions, block, sums, self._iterate)
         for output, point, name, old, registers in totals:
-            total = sums[registers[0]]
-            for register in registers[1:]:
-                total = ir.Operation.create(name, [total.type], [total, sums[register]]).result
+            total = functools.reduce(functools.partial(combine, name), map(sums.__getitem__, registers))
             kind = ir.Attribute.parse(f"#vector.kind<{_schedule.COMBINERS[name]}>")
             any_order = ir.Attribute.parse("#arith.fastmath<reassoc>") if name in ("arith.addf", "arith.mulf") else None
             result = vector.reduction(old.type, kind, total, acc=old, fastmath=any_order)
@@ -223,9 +223,12 @@ def held(kernel: Kernel) -> list[Access]:
     return [each for each in kernel.outputs if kernel.reductions and set(each.loops).isdisjoint(kernel.reductions)]
 
 
-def identity(combiner: str, old: ir.Value) -> ir.Value:
-    """What a partial result starts from, if it is combined with `old` in the end."""
-    return _number(old.type, _IDENTITIES[combiner]) if combiner in _IDENTITIES else old
+def identity(combiner: str, of: ir.Type) -> ir.Value:
+    return _number(of, IDENTITIES[combiner])
+
+
+def combine(combiner: str, left: ir.Value, right: ir.Value) -> ir.Value:
+    return ir.Operation.create(combiner, [left.type], [left, right]).result
 
 
 def _number(of: ir.Type, number: float) -> ir.Value:
@@ -236,7 +239,12 @@ def _multiply_adds(kernel: Kernel, accumulators: list[Access]) -> dict[ir.Operat
     """The additions of a product to an accumulator, each with the operands of the fused op."""
     steps, found = {result: step for step in kernel.steps for result in step.results}, {}
     for output, result in zip(kernel.outputs, kernel.yielded, strict=True):
-        if output in accumulators and result in steps and steps[result].name == "arith.addf" and result.type.width >= 32:
+        if (
+            output in accumulators
+            and result in steps
+            and steps[result].name == "arith.addf"
+            and result.type.width >= 32
+        ):
             for term, rest in itertools.permutations(steps[result].operands):
                 if term in steps and steps[term].name == "arith.mulf":
                     found[steps[result]] = [*steps[term].operands, rest]

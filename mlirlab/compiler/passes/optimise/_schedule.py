@@ -183,7 +183,7 @@ def _unrolling(kernel: Kernel, lane: int, lanes: int, unit: VectorUnit) -> dict[
     if not others:
         return {lane: vectors}
     loop = (sharing or others)[0]
-    return {lane: vectors, loop: _rows(kernel, loop, min(8, registers // vectors - 1) if sharing else 8 // vectors)}
+    return {lane: vectors, loop: _rows(kernel, loop, min(8, registers // vectors - 1) if sharing else 4 // vectors)}
 
 
 def _rows(kernel: Kernel, loop: int, most: int) -> int:

@@ -14,13 +14,13 @@ SCRATCH_BYTES = 256 * 1024
 """The most that a tile's packed operands take, and likewise its temporaries. Both then stay in the second cache."""
 THREADED_WORK = 1_000_000
 """From about this many scalar instructions, which vectors finish in 10 µs, waking other threads pays."""
+TILE_WORK = THREADED_WORK // 4
 
-_TILE_WORK = THREADED_WORK // 4
 _FIRST_CACHE_BYTES = 32 * 1024
 _PACKING_ROWS = 20
 """A copy pays for itself if this many rows use it."""
 _FEWEST_ROWS, _MOST_ROWS, _ENOUGH_TILES = 256, 1024, 8
-_STREAMS, _STREAM_BYTES = 8, 2048
+_STREAMS, _STREAM_BYTES = 8, 4096
 """The rows that the prefetcher follows at once, and the length at which that is up to speed."""
 _SQUARE = 64
 
@@ -74,7 +74,7 @@ def _by_work(group: Group) -> Tiles:
     if not is_worth_threads(group):
         return Tiles()
     anchor, work = group.anchor, _work_of_a_point(group, exact=True)
-    points, extents = _indices.divide(_TILE_WORK, work), _indices.extents(anchor.kernel)
+    points, extents = _indices.divide(TILE_WORK, work), _indices.extents(anchor.kernel)
     sizes = {}
     for loop in _inside_out(group):
         step = _step(group, loop)
@@ -164,7 +164,7 @@ class _Shaper:
     def _parallel(self) -> dict[int, Size]:
         kernel, fixed = self._kernel, self._fixed()
         threaded = is_worth_threads(self._group)
-        points = _TILE_WORK // _work_of_a_point(self._group, exact=False) if threaded else THREADED_WORK
+        points = TILE_WORK // _work_of_a_point(self._group, exact=False) if threaded else THREADED_WORK
         rows = self._rows_in_a_tile(fixed[self._lane]) if self._reuses else 1
         sizes: dict[int, Size] = {}
         loops = _inside_out(self._group)

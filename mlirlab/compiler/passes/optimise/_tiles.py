@@ -94,11 +94,11 @@ def scratch(shape: Sequence[int], element: ir.Type, user: ir.Operation) -> ir.Va
 
     A thread has it on its stack. Serial code takes it from the heap, where those of many ops do not add up.
     """
-    of = ir.MemRefType.get(list(shape), element)
     for op in (user, *walk.ancestors(user)):
         if THREADS in op.attributes:
-            return memref.alloca(of, [], [], alignment=64, ip=ir.InsertionPoint.at_block_begin(walk.body(op)))
+            top = ir.InsertionPoint.at_block_begin(walk.body(op))
+            return memref.alloca(ir.MemRefType.get(list(shape), element), [], [], alignment=64, ip=top)
     with build.before(user):
-        buffer = memref.alloc(of, [], [], alignment=64)
+        buffer = _indices.allocate(shape, element)
     memref.dealloc(buffer, ip=ir.InsertionPoint.after(user))
     return buffer

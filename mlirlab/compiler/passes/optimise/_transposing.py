@@ -14,7 +14,7 @@ _WIDEST = 8
 def build(kernel: Kernel, along: int, across: int, lanes: int) -> None:
     """The output is contiguous `along` and the input `across`. What the squares leave stays a linalg op."""
     side, extents = min(lanes, _WIDEST), _indices.extents(kernel)
-    whole = {loop: _indices.round_down(extents[loop], side) for loop in (across, along)}
+    whole = {loop: _indices.round_down(extents[loop], side) for loop in (along, across)}
     steps = {loop: 1 for loop in kernel.outputs[0].loops if loop not in whole} | dict.fromkeys(whole, side)
     (source,), (target,) = kernel.inputs, kernel.outputs
 

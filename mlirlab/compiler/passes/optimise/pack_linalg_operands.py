@@ -32,29 +32,18 @@ def _pack(kernel: Kernel, schedule: Schedule) -> None:
         packed[access] = Access(view, tuple(map(Subscript.of, loops)))
         # An output that is not read still keeps its old value where a reduction has no terms.
         if access in kernel.reads or (access in kernel.outputs and kernel.reductions):
-            _copy(access, packed[access], packed[access].loops, schedule)
+            _copy(access, packed[access], schedule.lanes)
 
-    accesses = [packed.get(each, each) for each in kernel.accesses]
     if all(old.subscripts == new.subscripts for old, new in packed.items()):
-        result = _kernel.on_views(kernel, [each.value for each in accesses])
+        result = _kernel.on_views(kernel, [packed.get(each, each).value for each in kernel.accesses])
     else:
-        split = len(kernel.inputs)
-        result = _kernel.generic(
-            accesses[:split],
-            accesses[split:],
-            kernel.loops,
-            lambda contents: kernel.evaluate(lambda each: contents[packed.get(each, each)]),
-        )
-        _kernel.keep_order(kernel, result)
+        result = _kernel.with_accesses(kernel, packed, kernel.loops)
     dataclasses.replace(schedule, tile=(), pack=()).attach(result.op)
     for access in filter(packed.__contains__, kernel.outputs):
-        _copy(packed[access], access, access.loops, schedule)
+        _copy(packed[access], access, schedule.lanes)
     kernel.op.erase()
 
 
-def _copy(source: Access, target: Access, loops: list[int], schedule: Schedule) -> None:
-    numbers = {loop: number for number, loop in enumerate(loops)}
-    source, target = source.renumbered(numbers), target.renumbered(numbers)
-    copy = _kernel.generic([source], [target], range(len(loops)), lambda contents: [contents[source]])
-    vector = (*[1] * (len(loops) - 1), schedule.lanes)
-    Schedule(vector, unroll=(1,) * len(loops)).attach(copy.op)
+def _copy(source: Access, target: Access, lanes: int) -> None:
+    ones = (1,) * len(target.loops)
+    Schedule(vector=(*ones[1:], lanes), unroll=ones).attach(_kernel.copy_between(source, target).op)

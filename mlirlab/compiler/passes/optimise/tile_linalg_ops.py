@@ -7,12 +7,12 @@ Ops that hand results to each other share a loop over tiles, and their temporari
 import math
 
 from mlir import ir
-from mlir.dialects import memref
 
-from ...ir import build, processors, upstream, walk
-from . import _groups, _indices, _kernel, _order, _schedule, _sizes, _tiles
+from ...ir import processors, upstream, walk
+from ...ir.processors import VectorUnit
+from . import _groups, _indices, _order, _reshaping, _schedule, _sizes, _tiles
 from ._groups import Group, Member
-from ._kernel import Access, Kernel, Subscript
+from ._kernel import Kernel
 from ._order import Order
 from ._sizes import Tiles
 
@@ -21,14 +21,13 @@ _PLAIN_ITERATIONS, _PLAIN_WORK = 128, 2048
 
 
 def run(module: ir.Operation, *, cpu: str = "") -> None:
-    unit, order, changed = processors.named(cpu).vectors, Order(module), False
-    for block in _order.blocks(module):
-        for group in _groups.find(block, order, unit):
-            if _pays(group):
-                with build.before(group.members[-1].kernel.op), group.anchor.kernel.op.location:
-                    _rewrite(_flattened(group, order, unit), order)
-                changed = True
-    if changed:
+    unit, blocks = processors.named(cpu).vectors, _order.blocks(module)
+    reshaped = _reshape(blocks, Order(module), unit)
+    order = Order(module)
+    groups = [group for block in blocks for group in _groups.find(block, order, unit) if _pays(group)]
+    for group in groups:
+        _rewrite(_flattened(group, unit))
+    if reshaped or groups:
         upstream.run(module, "canonicalize", "cse")
 
 
@@ -41,64 +40,62 @@ def _pays(group: Group) -> bool:
     return large or any(None in member.kernel.shape for member in members)
 
 
-def _flattened(group: Group, order: Order, unit: processors.VectorUnit) -> Group:
-    """An elementwise op that walks whole buffers in step needs one loop, however short its rows are."""
+def _reshape(blocks: list[ir.Block], order: Order, unit: VectorUnit) -> bool:
+    kernels = [kernel for block in blocks for op in walk.children(block) if (kernel := order.kernel(op))]
+    members = [member for kernel in kernels if kernel.reductions and (member := _groups.member_for(kernel, unit))]
+    done = [
+        _reshaping.split(each.kernel, each.schedule) or _reshaping.straighten(each.kernel, each.schedule)
+        for each in members
+        if each.schedule
+    ]
+    return any(done)
+
+
+def _flattened(group: Group, unit: VectorUnit) -> Group:
     kernel, *others = (member.kernel for member in group.members)
-    arrays = [each for each in kernel.accesses if each.subscripts]
-    in_step = all(each.subscripts == arrays[0].subscripts and _kernel.is_packed(each.value.type) for each in arrays)
-    if others or len(kernel.loops) < 2 or not in_step or any(step.name == "linalg.index" for step in kernel.steps):
+    if others or (line := _reshaping.flatten(kernel)) is kernel:
         return group
-    flat = {
-        each: Access(_collapsed(each.value), (Subscript.of(0),)) if each in arrays else each for each in kernel.accesses
-    }
-    inputs, outputs = ([flat[each] for each in part] for part in (kernel.inputs, kernel.outputs))
-    line = _kernel.generic(
-        inputs, outputs, range(1), lambda contents: kernel.evaluate(lambda each: contents[flat[each]])
-    )
-    line.op.move_after(kernel.op)
-    order.forget(kernel.op)
     return Group([Member(line, _schedule.choose(line, unit), {0: 0})], [0])
 
 
-def _collapsed(buffer: ir.Value) -> ir.Value:
-    of = buffer.type
-    size = math.prod(of.shape) if of.has_static_shape else ir.ShapedType.get_dynamic_size()
-    return memref.collapse_shape(ir.MemRefType.get([size], of.element_type), buffer, [list(range(of.rank))])
-
-
-def _rewrite(group: Group, order: Order) -> None:
-    last = group.members[-1].kernel.op
-    with ir.InsertionPoint(last):
-        anchor = group.anchor
+def _rewrite(group: Group) -> None:
+    last, threaded = group.members[-1].kernel.op, _sizes.is_worth_threads(group)
+    with ir.InsertionPoint(last), group.anchor.kernel.op.location:
         tiles = _sizes.choose(group)
-        anchor = group.anchor
-        axes = {loop: axis for axis, loop in anchor.loops.items()}
+        extents = dict(enumerate(_indices.extents(group.anchor.kernel)))
         shapes = _local_shapes(group, tiles) if tiles.parallel else {}
-        threaded = _sizes.is_worth_threads(group)
-        local = (
-            {}
-            if threaded
-            else {each: _tiles.scratch(shape, each.type.element_type, last) for each, shape in shapes.items()}
-        )
 
         def tile(ranges: _tiles.Ranges) -> None:
-            loop = ir.InsertionPoint.current.block.owner.operation
-            own = local or {each: _tiles.scratch(shape, each.type.element_type, loop) for each, shape in shapes.items()}
+            local = {
+                each: _tiles.scratch(shape, each.type.element_type, _loop_in(last.block))
+                for each, shape in shapes.items()
+            }
             for member in group.members:
                 with member.kernel.op.location:
-                    part = _tiles.restrict(
-                        member.kernel, {member.loops[axes[at]]: span for at, span in ranges.items()}, own
-                    )
-                    if schedule := _sizes.schedule_in(member, group, tiles):
-                        schedule.attach(part.op)
-                    if member is anchor and tiles.reduction:
-                        _cut_reduction(part, tiles)
+                    _place(member, group, tiles, ranges, local)
 
-        _tiles.nest(dict(enumerate(_indices.extents(anchor.kernel))), tiles.parallel, threaded, tile)
+        _tiles.nest(extents, tiles.parallel, threaded, tile)
     for free in group.frees:
         free.move_after(last)
     for member in group.members:
-        order.forget(member.kernel.op)
+        member.kernel.op.erase()
+
+
+def _loop_in(block: ir.Block) -> ir.Operation:
+    """The block's op inside which we are building."""
+    inner = ir.InsertionPoint.current.block.owner.operation
+    return next(op for op in (inner, *walk.ancestors(inner)) if op.block == block)
+
+
+def _place(member: Member, group: Group, tiles: Tiles, ranges: _tiles.Ranges, local: dict[ir.Value, ir.Value]) -> None:
+    """Build the member's part of one tile. `ranges` are by the anchor's loops."""
+    anchor = group.anchor
+    own = {member.loops[axis]: ranges[anchor.loops[axis]] for axis in group.axes if anchor.loops[axis] in ranges}
+    part = _tiles.restrict(member.kernel, own, local)
+    if schedule := _sizes.schedule_in(member, group, tiles):
+        schedule.attach(part.op)
+    if member is anchor and tiles.reduction:
+        _cut_reduction(part, tiles)
 
 
 def _cut_reduction(kernel: Kernel, tiles: Tiles) -> None:
@@ -122,6 +119,8 @@ def _local_shapes(group: Group, tiles: Tiles) -> dict[ir.Value, list[int]]:
                 tiles.bound(anchor.kernel, cut[at.loop]) if at.loop in cut else max(size, 0)
                 for at, size in zip(output.subscripts, output.value.type.shape, strict=True)
             ]
+            if shape and member.schedule:  # A row that shares a vector's bytes with the next would stall its loads.
+                shape[-1] += -shape[-1] % member.schedule.lanes
             size = math.prod(shape) * _schedule.element_bytes(output)
             if users and ops.issuperset(users) and 0 < size <= room and output.value not in shapes:
                 shapes[output.value], room = shape, room - size
