@@ -16,7 +16,7 @@ from ..compiler.steps import Step
 from ..errors import CompileError, Error
 from ..module import Module
 from ..stages import Stage, Stages
-from . import drawing, experiments, flow, origins
+from . import drawing, experiments, flow, listings, origins
 from .reading import Reading
 
 Answer = dict[str, Any]
@@ -93,13 +93,17 @@ class Session:
 
     def ask_source(self, pipeline: str) -> Answer:
         source = self.stages(pipeline)[0].source
-        return {"text": source.text, "language": source.language}
+        return {"text": source.text, "language": "python" if source.name == "<python>" else source.language}
 
     def ask_text(self, pipeline: str, index: int) -> Answer:
         return {"text": self.stages(pipeline)[index].text}
 
     def ask_summary(self, pipeline: str, index: int) -> Answer:
-        functions, counts = Reading(self.stages(pipeline)[index]).summary
+        reading = Reading(self.stages(pipeline)[index])
+        try:
+            functions, counts = reading.summary
+        except CompileError:
+            functions, counts = listings.rough_summary(reading.lines)
         return {"functions": [[name, first, last] for name, first, last, _ in functions], "counts": counts}
 
     def ask_changes(self, old_pipeline: str, old_index: int, pipeline: str, index: int) -> Answer:
@@ -113,7 +117,10 @@ class Session:
 
     def ask_graph(self, pipeline: str, index: int, kind: str, function: str | None, part: list[int] | None) -> Answer:
         reading = Reading(self.stages(pipeline)[index])
-        functions = reading.functions(function)
+        try:
+            functions = reading.functions(function)
+        except CompileError as error:
+            return {"problem": f"There is no graph, since this IR does not parse here: {error.message}"}
         if not functions:
             return {"problem": "This stage has no function to draw."}
         if kind == "dataflow" and reading.language in ("asm", "ptx"):
