@@ -8,21 +8,21 @@ from pathlib import Path
 from . import installation
 from .errors import ArgumentError, Error, nearest
 from .flags import Parser
+from .logs import open_file
 from .module import Module
-from .source import Source
 
 Command = Callable[[Sequence[str]], None]
 
 
 def _parser(name: str, command: Command) -> Parser:
     parser = Parser(f"mlirlab {name}", command.__doc__, add_help=True)
-    parser.add_argument("file", type=Path, metavar="FILE", help="a .mlir, .mlirbc or .toy file")
+    parser.add_argument("file", type=Path, metavar="FILE", help="a .mlir, .mlirbc or .toy file, or a log of IR dumps")
     return parser
 
 
 def _open(parser: Parser, words: Sequence[str]) -> tuple[Module, argparse.Namespace]:
     arguments, options = parser.read(words)
-    return Module.open(Source.read(arguments.file), options), arguments
+    return open_file(arguments.file, options), arguments
 
 
 def _run(words: Sequence[str]) -> None:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
 from IPython.display import display
 
-from . import filecheck, flags, viz
+from . import filecheck, flags, logs, viz
 from .compiler import client
 from .errors import ArgumentError, CompileError, nearest
 from .module import Module
@@ -51,8 +51,7 @@ class MlirlabMagics(Magics):
         names = list(arguments.names)
         if cell is None and not names:
             parser.error(f"Give a file, as in %{language} FILE, or start a cell with %%{language}.")
-        # The magic's own line is the cell's first, so that lines are numbered as the editor does.
-        source = Source.read(Path(names.pop(0)).expanduser()) if cell is None else Source("\n" + cell, language)
+        path = Path(names.pop(0)) if cell is None else None
         outputs = arguments.outputs.split(",") if arguments.outputs else []
         if len(names) > 1:
             parser.error(f"Expected one name for the module, not {' '.join(names)!r}.")
@@ -60,17 +59,22 @@ class MlirlabMagics(Magics):
             if not _is_variable(name):
                 parser.error(f"{name!r} is not a valid variable name.")
 
-        module = Module.open(source, options)
+        # The magic's own line is the cell's first, so that lines are numbered as the editor does.
+        module = logs.open_file(path, options) if path else Module.open(Source(f"\n{cell}", language), options)
         self._variables.update(dict.fromkeys(names, module))
         if arguments.filecheck:
             filecheck.count(module.source)
         if arguments.emit:
             return self._emit(module, arguments)
+        if isinstance(module, logs.Log) and not arguments.run:
+            # A log is for reading: its IR may not parse, and the failure of a pass in it is not the cell's.
+            return None if arguments.quiet else viz.show(module, display)
         result = self._show_and_run(module, arguments, outputs)
         return self._store(result, outputs, arguments.run or "main") if outputs else result
 
     def _emit(self, module: Module, arguments: argparse.Namespace) -> None:
-        self._define(module.ready())
+        if not isinstance(module, logs.Log):
+            self._define(module.ready())
         shown = module
         if arguments.run:
             shown = module[arguments.run].specialize(*self._inputs(module[arguments.run], arguments.inputs))

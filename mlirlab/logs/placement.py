@@ -1,0 +1,156 @@
+"""Follows a module through a log, to say where in it each dump belongs and whether it changed anything."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from . import aliases
+from .dumps import Body, Dump
+from .symbols import MODULE, Key, Place, Symbol
+
+EMPTY = Body("", "module {\n}", "", is_complete=True, is_spaced=True)
+"""Holds the functions that are dumped before any module is."""
+_COMPARED = 64
+
+
+class Event(NamedTuple):
+    dump: Dump
+    place: Place
+    changed: bool
+    is_complete: bool
+
+
+@dataclass(slots=True)
+class _Known:
+    """The latest that the log has said of a nested op."""
+
+    symbol: Symbol
+    passes: Counter[tuple[bool, str]] | None = None
+    digest: int | None = None
+
+
+def events(dumps: Iterable[Dump], folder: Path | None) -> Iterator[Event]:
+    """`folder` is that of a tree of dumps, whose subfolders are named after ops."""
+    module = _Module(folder)
+    for dump in dumps:
+        if body := dump.read():
+            yield module.update(dump, body)
+
+
+class _Module:
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._spacing_tells = True
+        self._start_from(EMPTY)
+
+    def _start_from(self, body: Body) -> None:
+        self._body = body
+        self._known: dict[Place, _Known] = {}
+        self._by_name: dict[Key, dict[Place, None]] = defaultdict(dict)
+        self._replaced: dict[Place, str] = {}
+
+    def _learn(self, outer: Symbol, at: Place) -> None:
+        for place, symbol in outer.walk(at):
+            self._known[place] = _Known(symbol)
+            if place:
+                self._by_name[symbol.key][place] = None
+
+    def update(self, dump: Dump, body: Body) -> Event:
+        symbol = Symbol(body.op)
+        if symbol.op != MODULE and body.is_spaced:
+            self._spacing_tells = False
+        place = () if self._is_outermost(dump, body, symbol) else self._place(dump, symbol)
+        if place:
+            return Event(dump, place, self._replace(place, aliases.inlined(body), dump), body.is_complete)
+        if self._replaced:
+            current = self._known[()].symbol.with_ops(self._replaced)
+            changed = aliases.digest(current) != aliases.digest(aliases.inlined(body))
+        else:
+            changed = body[:3] != self._body[:3]
+        self._start_from(body)
+        return Event(dump, (), changed, body.is_complete)
+
+    def _is_outermost(self, dump: Dump, body: Body, symbol: Symbol) -> bool:
+        if self._folder and dump.path.parent == self._folder:
+            return symbol.op == MODULE
+        if dump.title.scope is not None or symbol.op != MODULE:
+            return dump.title.scope is not None
+        if self._folder:
+            return dump.path.parent.parent == self._folder
+        return bool(body.aliases) or (body.is_spaced and self._spacing_tells)
+
+    def _place(self, dump: Dump, symbol: Symbol) -> Place:
+        if not self._known:  # The module is outlined only when a dump of a nested op needs that.
+            self._learn(Symbol(aliases.inlined(self._body)), ())
+        candidates = list(self._by_name[symbol.key])
+        if self._folder and dump.path.parent != self._folder:
+            folders = dump.path.parent.relative_to(self._folder).parts[1:]
+            candidates = [place for place in candidates if self._is_in(place, folders)]
+        elif symbol.op == MODULE and not (symbol.name and self._has_only_parts()):
+            candidates.insert(0, ())
+        if not candidates:
+            return (symbol.key._replace(repeat=sum(len(place) == 1 for place in self._by_name[symbol.key])),)
+        return candidates[0] if len(candidates) == 1 else self._likeliest(candidates, dump, symbol)
+
+    def _has_only_parts(self) -> bool:
+        """Whether the dumps so far are of parts of a module, so that a named module is likely another part."""
+        return self._body is EMPTY and bool(self._replaced) and self._spacing_tells
+
+    def _is_in(self, place: Place, folders: tuple[str, ...]) -> bool:
+        """Each folder's name ends with that of its op."""
+        names = [re.sub(r"\W", "_", key.name or "no-symbol-name") for key in place]
+        pairs = zip(reversed(names), reversed(folders), strict=False)
+        fits = self._body is EMPTY or len(place) == len(folders)
+        return fits and all(re.sub(r"\W", "_", folder).endswith(name) for name, folder in pairs)
+
+    def _likeliest(self, candidates: list[Place], dump: Dump, symbol: Symbol) -> Place:
+        """Of ops with one name: the one with the same symbols inside, else the most alike, else the next in turn."""
+        inner = {each.key for place, each in symbol.walk() if place and each.name}
+        shared = Counter(place[:depth] for key in inner for place in self._by_name[key] for depth in range(len(place)))
+        direct = Counter(place[:-1] for key in symbol.children if key.name for place in self._by_name[key])
+        best = max((direct[place], shared[place]) for place in candidates)
+        candidates = [place for place in candidates if (direct[place], shared[place]) == best]
+        if len(candidates) == 1:
+            return candidates[0]
+
+        def turn(place: Place) -> int:
+            return (self._known[place].passes or Counter())[dump.title[:2]]
+
+        lines = _lines(symbol.text)
+
+        def likeness(place: Place) -> float:
+            theirs = _lines(self._known[place].symbol.text)
+            return len(lines & theirs) / len(lines | theirs)
+
+        return max(sorted(candidates, key=turn)[:_COMPARED], key=likeness)
+
+    def _replace(self, place: Place, op: str, dump: Dump) -> bool:
+        """Returns whether `op` differs from what was there."""
+        old = self._known.get(place)
+        op = old.symbol.respelled(op) if old else op
+        digest = aliases.digest(op)
+        if old and old.symbol.children:
+            inner = [each for each, _ in old.symbol.walk(place)][1:]
+            edits = {each[len(place) :]: self._replaced.pop(each) for each in inner if each in self._replaced}
+            old.digest = aliases.digest(old.symbol.with_ops(edits))
+            for each in inner:
+                if gone := self._known.pop(each, None):
+                    self._by_name[gone.symbol.key].pop(each, None)
+        changed = not old or digest != (old.digest or aliases.digest(old.symbol.text))
+        self._learn(Symbol(op), place)
+        self._replaced[place] = op
+        new = self._known[place]
+        new.digest = digest
+        if len(self._by_name[new.symbol.key]) > 1:
+            new.passes = (old and old.passes) or Counter()
+            new.passes[dump.title[:2]] += 1
+        return changed
+
+
+def _lines(text: str) -> set[str]:
+    return set(map(str.strip, text.split("\n")))

@@ -1,0 +1,166 @@
+"""A stage whose text stays in the log until it is wanted."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ..cache import Cache
+from ..compiler import runner
+from ..compiler.snapshot import Outcome
+from ..compiler.steps import Step
+from ..errors import CompileError
+from ..module import Module
+from ..options import Options
+from ..source import Source
+from ..stages import Stage
+from . import aliases, passes, placement
+from .dumps import Body, Dump
+from .placement import Event
+from .symbols import FUNCTION, MODULE, Place, Symbol
+
+_GENERIC = re.compile(r'^(?:"builtin\.module|  "func\.func)"\(', re.MULTILINE)
+_REFERENCE = re.compile(r"@([\w$.-]+)")
+_texts: Cache[str] = Cache(64, 16 * 2**20, len)
+
+
+class _Moment(NamedTuple):
+    """A point in a log: the first `length` of `events`, which begin with a dump of the whole module if there is one."""
+
+    events: list[Event]
+    length: int
+    donor: Dump | None
+    """Until a module is dumped, the first that will be."""
+
+    def text(self) -> str:
+        first, *rest = self.events[: self.length]
+        if not first.place and not rest:
+            return _read(first.dump).text
+        module = placement.EMPTY if first.place else _read(first.dump)
+        # An op's dump makes the earlier dumps of ops inside it obsolete.
+        latest: dict[Place, Dump] = {}
+        for event in reversed([first, *rest] if first.place else rest):
+            if not any(event.place[:depth] in latest for depth in range(1, len(event.place) + 1)):
+                latest[event.place] = event.dump
+        ops = {place: aliases.inlined(_read(latest[place])) for place in self._in_order(latest)}
+        return aliases.restored(module, Symbol(module.op).with_ops(self._borrowed(ops) if self.donor else ops))
+
+    def _in_order(self, places: dict[Place, Dump]) -> list[Place]:
+        return [place for place in dict.fromkeys(event.place for event in self.events) if place in places]
+
+    def _borrowed(self, ops: dict[Place, str]) -> dict[Place, str]:
+        """With the globals that they use, which a pass on functions does not dump, in the module's order."""
+        assert self.donor
+        wanted = {name for op in ops.values() for name in _REFERENCE.findall(op)}
+        found: dict[Place, str] = {}
+        for key, child in Symbol(aliases.inlined(_read(self.donor))).children.items():
+            if (key,) in ops or (key.name in wanted and key.kind not in (FUNCTION, MODULE)):
+                found[key,] = child.text[child.indent :].replace("\n" + " " * child.indent, "\n")
+        return found | ops
+
+
+def _read(dump: Dump) -> Body:
+    body = dump.read()
+    assert body
+    return body
+
+
+class LogStage(Stage):
+    """Only what needs the IR itself parses it, and raises `CompileError` if it cannot be parsed."""
+
+    _moment: _Moment
+    _label: str
+    _notes: list[str]
+
+    def __init__(self, each: passes.Pass, moment: _Moment, name: str, options: Options, previous: Stage | None) -> None:
+        notes = [*each.notes]
+        if not all(event.is_complete for event in each.events):
+            notes.append("The log breaks off in the middle of this dump.")
+        if previous is None and moment.events[0].place:
+            notes.append("Until the log dumps the whole module, a stage has only the parts that it has dumped.")
+        vars(self).update(
+            options=options,
+            step=Step(each.step, "passes" if previous else "input"),
+            previous=previous,
+            error=_failure(each),
+            changed=previous is None or any(event.changed for event in each.events),
+            _moment=moment,
+            _label=f"{name} at {each.step.partition('{')[0]}",
+            _notes=notes,
+        )
+
+    @property
+    def seconds(self) -> float:
+        return 0.0
+
+    @property
+    def notes(self) -> list[str]:
+        return self._notes
+
+    @property
+    def listing(self) -> None:
+        return None
+
+    @property
+    def text(self) -> str:
+        return _texts.get(self, self._text)
+
+    def _text(self) -> str:
+        text = self._moment.text()
+        # Graphs find their ops by the lines on which this build of MLIR prints them.
+        if _GENERIC.search(text):
+            with contextlib.suppress(CompileError):
+                return runner.text_of(runner.read(Source(text)).snapshot)
+        return text
+
+    @property
+    def source(self) -> Source:
+        return Source(self.text, "mlir", self._label)
+
+    @property
+    def outcome(self) -> Outcome:
+        """The first stage stands for the source. Later ones have other lines, so they get no locations."""
+        outcome = self._parsed().outcome
+        return (self.previous and runner.run(Step("strip-debuginfo"), outcome)) or outcome
+
+    def _parsed(self) -> Stage:
+        return Module.open(self.source, self.options).input
+
+    def compile(self) -> Module:
+        """Of the stages before, which may not parse, it keeps those that say how its functions are called."""
+        stage = self._parsed()
+        earlier = [each for each in self.history() if isinstance(each, LogStage) and each.changed][::-1]
+        origin = None
+        if stage.snapshot.has("llvm.func"):
+            origin = next(_valid([each for each in reversed(earlier) if each is not self], "func.func"), None)
+        first = next(_valid(earlier, "func.func"), None)
+        origin = dataclasses.replace(origin, origin=first) if origin else first
+        return Module([dataclasses.replace(stage, origin=origin)])
+
+
+def _valid(stages: Sequence[LogStage], op: str) -> Iterator[Stage]:
+    for stage in stages:
+        with contextlib.suppress(CompileError):
+            if op in stage.text:
+                yield stage._parsed()
+
+
+def _failure(each: passes.Pass) -> CompileError | None:
+    dump = next((event.dump for event in each.events if event.dump.title.failed), None)
+    return CompileError(f"The log says that pass {each.step!r} failed. {dump.complaint()}".strip()) if dump else None
+
+
+def stages(events: list[Event], name: str, options: Options) -> list[Stage]:
+    found: list[Stage] = []
+    since: list[Event] = []
+    donor = next((event.dump for event in events if not event.place and event.is_complete), None)
+    for each in passes.of(events):
+        for event in each.events:
+            if not event.place:
+                since, donor = [], None
+            since.append(event)
+        found.append(LogStage(each, _Moment(since, len(since), donor), name, options, found[-1] if found else None))
+    return found
