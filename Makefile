@@ -1,14 +1,15 @@
 # Each target builds .venv by itself, from the first python3 on the path.
 PYTHON ?= python3
 BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: lab test lint bench
+.PHONY: lab test lint bench notebooks
 
 lab: .venv/lab.installed
 	$(BIN)/jupyter lab notebooks/01-tour.ipynb
 
 test: .venv/test.installed
-	$(BIN)/python -m pytest -n auto --dist loadscope --nbval --nbval-sanitize-with notebooks/nbval.cfg tests notebooks
+	$(BIN)/python -m pytest -n auto --dist loadscope --nbval tests notebooks
 
 lint: .venv/test.installed
 	$(BIN)/ruff check .
@@ -17,6 +18,11 @@ lint: .venv/test.installed
 
 bench: .venv/bench.installed
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
+
+# Saves the course's outputs again, after a change to what they show.
+notebooks: .venv/lab.installed
+	$(BIN)/jupyter nbconvert --to notebook --execute --inplace notebooks/*.ipynb \
+		--ExecutePreprocessor.store_widget_state=False --ExecutePreprocessor.record_timing=False
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("mlirlab needs Python 3.11 or newer: make PYTHON=...")'
