@@ -37,7 +37,11 @@ def optimize(module: llvm.ModuleRef, machine: llvm.TargetMachine, level: int) ->
     tuning = llvm.create_pipeline_tuning_options(speed_level=level)
     tuning.loop_vectorization = tuning.slp_vectorization = level >= 2
     builder = llvm.create_pass_builder(machine, tuning)
-    builder.getModulePassManager().run(module, builder)
+    manager = builder.getModulePassManager()
+    manager.run(module, builder)
+    # llvmlite never frees a pass manager by itself, which costs 60 KB a compile.
+    llvm.ffi.lib.LLVMPY_DisposeNewModulePassManger(manager)
+    manager.detach()
 
 
 def assemble(text: str) -> bytes:

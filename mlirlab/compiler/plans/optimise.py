@@ -34,17 +34,14 @@ def fusion(options: Options) -> list[Step]:
 def on_buffers(options: Options) -> list[Step]:
     if options.level < 2:
         return []
-    scheduled = (f"#{SCHEDULE}",)
+    tiling = f"tile-linalg-ops{{{native.cpu(options)}}}" if options.cpu else "tile-linalg-ops"
+    contractions = [Step("form-vector-contractions", "vector", when=("vector.fma",), quiet=True)]
     return [
         *fusion(options),
-        Step(
-            f"tile-linalg-ops{{{native.cpu(options)}}}" if options.cpu else "tile-linalg-ops",
-            "vector",
-            _STRUCTURED,
-            quiet=True,
-        ),
+        Step(tiling, "vector", when=_STRUCTURED, quiet=True),
         Step("pack-linalg-operands", "vector", when=("#pack",), quiet=True),
-        Step("vectorize-linalg-ops", "vector", when=scheduled, quiet=True),
+        Step("vectorize-linalg-ops", "vector", when=(f"#{SCHEDULE}",), quiet=True),
+        *(contractions if options.contraction else []),
         Step("expand-vector-math", "vector", when=("math.exp", "math.log", "math.tanh"), quiet=True),
         Step("distribute-tiles", "llvm", when=(f"#{THREADS}",), quiet=True),
     ]

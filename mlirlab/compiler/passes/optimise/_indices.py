@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
 
 from mlir import ir
 from mlir.dialects import arith, memref, scf
@@ -9,7 +10,9 @@ from mlir.dialects import arith, memref, scf
 from ...ir import build
 from ._kernel import Kernel, Subscript
 
-Size = int | ir.Value
+Size: TypeAlias = int | ir.Value
+ANNOTATION = "loop_annotation"
+
 _DYNAMIC = ir.ShapedType.get_dynamic_size()
 # Unrolling these loops again gains nothing, and takes LLVM a third of its time.
 _AS_WRITTEN = "#llvm.loop_annotation<unroll = <disable = true>>"
@@ -80,7 +83,7 @@ def loop(
     if isinstance(start, int) and isinstance(stop, int) and isinstance(step, int) and stop - start <= step:
         return list(body(start, list(carried)) if start < stop else carried)
     op = scf.ForOp(value(start), value(stop), value(step), list(carried))
-    op.attributes["loop_annotation"] = ir.Attribute.parse(_AS_WRITTEN)
+    op.attributes[ANNOTATION] = ir.Attribute.parse(_AS_WRITTEN)
     with ir.InsertionPoint(op.body):
         scf.YieldOp(list(body(op.induction_variable, list(op.inner_iter_args))))
     return list(op.results)

@@ -18,13 +18,12 @@ ASSUMED_EXTENT = 1024
 """What a dynamic trip count is taken to be, where only speed depends on it."""
 
 COMBINERS = {
-    f"arith.{name}": name.removesuffix("f").removesuffix("i")
-    if name[:3] in ("add", "mul", "and", "ori", "xor")
-    else name
-    for name in (
-        *("addf", "mulf", "maximumf", "minimumf", "maxnumf", "minnumf"),
-        *("addi", "muli", "andi", "ori", "xori", "maxsi", "minsi", "maxui", "minui"),
-    )
+    "arith.addf": "add",
+    "arith.addi": "add",
+    "arith.mulf": "mul",
+    "arith.muli": "mul",
+    **{f"arith.{kind}i": kind for kind in ("and", "or", "xor")},
+    **{f"arith.{end}{kind}": end + kind for end in ("max", "min") for kind in ("imumf", "numf", "si", "ui")},
 }
 """The associative ops, each with its name as a `#vector.kind`."""
 
@@ -81,11 +80,14 @@ def assumed(kernel: Kernel, loops: Iterable[int]) -> int:
     return math.prod(ASSUMED_EXTENT if (extent := kernel.shape[loop]) is None else extent for loop in loops)
 
 
+def _arithmetic(kernel: Kernel) -> int:
+    return sum(_COSTS.get(op.name, _LIBRARY_COST if op.name.startswith("math.") else 1) for op in kernel.steps)
+
+
 def cost(kernel: Kernel) -> int:
     """Roughly how many instructions an iteration takes, when accumulators and shared operands are in registers."""
-    steps = [_COSTS.get(op.name, _LIBRARY_COST if op.name.startswith("math.") else 1) for op in kernel.steps]
     streams = sum(len(each.loops) == len(kernel.loops) for each in kernel.accesses)
-    return max(1, sum(steps) + 2 * streams - bool(kernel.reductions))
+    return max(1, _arithmetic(kernel) + 2 * streams - bool(kernel.reductions))
 
 
 def unit_loop(access: Access) -> list[int]:
@@ -171,7 +173,7 @@ def _cost_along(kernel: Kernel, lane: int, lanes: int) -> float:
 
 def _unrolling(kernel: Kernel, lane: int, lanes: int, unit: VectorUnit) -> dict[int, int]:
     """Enough accumulators to hide the latency of an add; and where rows share loads, all that the registers hold."""
-    if not kernel.reductions or sum(_COSTS.get(op.name, 1) for op in kernel.steps) > _HEAVY:
+    if not kernel.reductions or _arithmetic(kernel) > _HEAVY:
         return {}
     registers = (unit.registers - 2) // len(kernel.outputs)
     vectors = max(1, min(registers // 7, math.ceil(assumed(kernel, [lane]) / lanes)))

@@ -16,6 +16,7 @@ THREADED_WORK = 1_000_000
 """From about this many scalar instructions, which vectors finish in 10 µs, waking other threads pays."""
 TILE_WORK = THREADED_WORK // 4
 
+_LONGEST_REDUCTION = 500_000_000
 _FIRST_CACHE_BYTES = 32 * 1024
 _PACKING_ROWS = 20
 """A copy pays for itself if this many rows use it."""
@@ -46,7 +47,7 @@ class Tiles:
 
 
 def choose(group: Group) -> Tiles:
-    """Builds the arithmetic for sizes that depend on dynamic shapes. An anchor that cannot be packed loses its schedule."""
+    """Builds the arithmetic for sizes that depend on dynamic shapes. An anchor too large to pack stays scalar."""
     anchor = group.anchor
     if anchor.schedule is None or not anchor.leads:
         return _by_work(group)
@@ -59,7 +60,15 @@ def choose(group: Group) -> Tiles:
 
 def is_worth_threads(group: Group) -> bool:
     dynamic = any(None in member.kernel.shape for member in group.members)
-    return dynamic or sum(member.work for member in group.members) >= THREADED_WORK
+    large = dynamic or sum(member.work for member in group.members) >= THREADED_WORK
+    return large and all(_ends_soon(member.kernel) for member in group.members)
+
+
+def _ends_soon(kernel: Kernel) -> bool:
+    """Whether a tile is short enough for an interrupt to wait for. One pass over an array counts as short."""
+    if all(kernel.shape[loop] for loop in kernel.reductions):
+        return assumed(kernel, kernel.reductions) * _schedule.cost(kernel) <= _LONGEST_REDUCTION
+    return any(set(kernel.reductions) <= set(each.loops) for each in kernel.accesses)
 
 
 def _inside_out(group: Group) -> list[int]:

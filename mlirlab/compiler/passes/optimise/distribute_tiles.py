@@ -1,11 +1,11 @@
 """Move the body of each parallel loop over tiles into a function, which the runtime's threads call tile by tile."""
 
 from mlir import ir
-from mlir.dialects import arith, builtin, func, llvm
+from mlir.dialects import arith, func, llvm
 
 from ...ir import build, upstream, walk
 from ...plans.optimise import THREADS
-from ..calling._wrappers import _llvm_type
+from ..calling._wrappers import _cast, _llvm_type
 from . import _indices, _kernel
 
 # The other threads cannot fail a check, allocate or print. A loop that has gained any of that stays serial.
@@ -89,7 +89,3 @@ def _count_off(loop: ir.Operation, values: dict[ir.Value, ir.Value], tile: ir.Va
 
 def _field(record: ir.Value, of: ir.Type, number: int) -> ir.Value:
     return llvm.GEPOp(record.type, record, [], [0, number], of, None).result
-
-
-def _cast(value: ir.Value, wanted: ir.Type) -> ir.Value:
-    return value if value.type == wanted else builtin.UnrealizedConversionCastOp([wanted], [value]).result
