@@ -199,3 +199,29 @@ def test_random_scripts_against_the_definition(kernel):
             verdicts.append("Data race" in str(error))
         assert verdicts[-1] == expected, events
     assert 100 < sum(verdicts) < 500
+
+
+def test_race_in_a_device_function(kernel):
+    extra = "func.func @put(%to: $s, %v: i32) {\n affine.store %v, %to[1] : $s // here\n return }"
+    kernel("func.call @put(%s, %ti) : ($s, i32) -> ()", shared="4xi32", extra=extra).fails(r"race on element \[1\]")
+
+
+def test_one_barrier_through_different_calls(kernel):
+    extra = "func.func @wait() {\n gpu.barrier // here\n return }"
+    call = "func.call @wait() : () -> ()"
+    kernel(f"{FIRST} scf.if %first {{ {call} }} else {{ {call} }}", extra=extra).fails("different call")
+
+
+@pytest.mark.parametrize("view", [np.s_[::2, 1::3], np.s_[::-1, ::-2]])
+def test_race_names_the_element_of_a_strided_array(kernel, view):
+    faulty = kernel("memref.store %ti, %x[%c1, %c2] : $x // here", ints(8, 12)[view])
+    text = faulty.text.replace("?x?xi32", "?x?xi32, strided<[?, ?], offset: ?>")
+    faulty.module = mlirlab.from_mlir(text, target="sim")
+    faulty.fails(r"race on element \[1, 2\]")
+
+
+def test_a_store_that_is_undone_still_races(kernel):
+    body = """%v = memref.load %y[%t] : $y
+    memref.store %v, %x[%c0] : $x // here
+    memref.store %i8, %x[%c0] : $x"""
+    kernel(body, ints(1), np.array([1, 8], np.int32), block=2).fails("race")

@@ -235,3 +235,69 @@ def test_launches_from_several_threads(kernel):
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(check, range(16)))
+
+
+def test_private_memory_starts_as_zeros(kernel):
+    body = """%v = memref.load %p[%t] : memref<4xi32, 5>
+    memref.store %v, %x[%g] : $x
+    %j = arith.xori %t, %c1 : index
+    memref.store %i8, %p[%j] : memref<4xi32, 5>"""
+    assert not kernel(body, counting(8), grid=2, private="%p: memref<4xi32, 5>").run().any()
+
+
+def test_globals_of_the_device(kernel):
+    extra = """memref.global @counter : memref<i32> = dense<10>
+    memref.global constant @steps : memref<4xi32> = dense<[1, 2, 3, 4]>"""
+    body = """%counter = memref.get_global @counter : memref<i32>
+    %steps = memref.get_global @steps : memref<4xi32>
+    %step = memref.load %steps[%t] : memref<4xi32>
+    %old = memref.atomic_rmw addi %step, %counter[] : (i32, memref<i32>) -> i32
+    memref.store %old, %x[%t] : $x
+    """
+    counter = kernel(body, ints(4), extra=extra)
+    assert [list(counter.run()) for _ in range(2)] == [[10, 11, 13, 16], [20, 21, 23, 26]]
+    racing = kernel(body + "memref.store %old, %counter[] : memref<i32>", ints(4), extra=extra)
+    with pytest.raises(mlirlab.RunError, match="race on the global @counter"):
+        racing.run()
+
+
+def test_clusters_and_scalar_arguments():
+    text = """func.func @f(%x: memref<6x4xindex>, %y: memref<2xf16>, %h: f16, %flag: i1) {
+      %c0 = arith.constant 0 : index  %c1 = arith.constant 1 : index
+      %c2 = arith.constant 2 : index  %c6 = arith.constant 6 : index
+      gpu.launch clusters(%cx, %cy, %cz) in (%a = %c2, %b = %c1, %c = %c1)
+                 blocks(%bx, %by, %bz) in (%d = %c6, %e = %c1, %f = %c1) threads(%i, %j, %k) in (%l = %c1, %m = %c1, %n = %c1) {
+        %id = gpu.cluster_id x  %within = gpu.cluster_block_id x  %count = gpu.cluster_dim x  %size = gpu.cluster_dim_blocks x
+        %all = vector.from_elements %id, %within, %count, %size : vector<4xindex>
+        vector.store %all, %x[%bx, %c0] : memref<6x4xindex>, vector<4xindex>
+        %at = arith.select %flag, %c1, %c0 : index
+        memref.store %h, %y[%at] : memref<2xf16>
+        gpu.terminator
+      }
+      return
+    }"""
+    x, y = np.zeros((6, 4), np.int64), np.zeros(2, np.float16)
+    mlirlab.from_mlir(text, target="sim")["f"](x, y, 2.5, True)
+    assert x.tolist() == [[b // 2, b % 2, 3, 2] for b in range(6)] and list(y) == [0, 2.5]
+
+
+def test_every_stage_carries_on(kernel):
+    whole = kernel(REVERSE.format(wait="gpu.barrier"), ints(4), ints(4), shared="4xi32").module
+    assert "mlirlab_sim_wait" in whole.stages["sim"].text
+    for stage in whole.stages:
+        y = ints(4)
+        stage.compile()["run"](counting(4), y)
+        assert list(y) == [3, 2, 1, 0]
+        if stage.phase == "sim":
+            break
+
+
+def test_output_comes_before_a_failure(kernel, capsys):
+    body = 'gpu.printf "%d ", %ti : i32  %ok = arith.cmpi ne, %t, %c2 : index\n cf.assert %ok, "not two" // here'
+    kernel(body).fails(r"not two, in thread \(2, 0, 0\)")
+    assert capsys.readouterr().out == "0 1 2 "
+
+
+def test_output_is_limited(kernel, capsys, monkeypatch):
+    monkeypatch.setattr(mlirlab.limits, "PRINTED_BYTES", 10_000)
+    kernel('gpu.printf "%d", %ti : i32 // here', grid=2**30).fails("output limit")

@@ -1,11 +1,14 @@
 """A kernel's memory, on a CPU: there is one address space, and no thread is interrupted within an operation."""
 
+from collections.abc import Callable
+
 from mlir import ir
 from mlir.dialects import arith, linalg, memref
 
 from ...ir import build, walk
 from ...ir.diagnostics import error_at
 from ..lowering import _regions
+from ..lowering._values import scalar, splat
 from ._combining import combine
 from ._runtime import ATOMIC, WORKGROUP, Runtime
 
@@ -31,7 +34,7 @@ def workgroup_buffer(runtime: Runtime, of: ir.MemRefType, where: ir.Operation) -
 def private_buffer(of: ir.MemRefType, where: ir.Operation) -> ir.Value:
     if not of.has_static_shape:
         raise error_at(where, f"Private memory needs a static shape, not {of}.")
-    return memref.alloca(of, [], [])
+    return _clear(memref.alloca(of, [], []))
 
 
 def mark_global(op: ir.Operation) -> None:
@@ -42,7 +45,7 @@ def mark_global(op: ir.Operation) -> None:
         op.attributes[WORKGROUP] = op.attributes["initial_value"] = ir.UnitAttr.get()
 
 
-def share_allocation(runtime: Runtime, op: ir.Operation) -> None:
+def place_allocation(runtime: Runtime, op: ir.Operation) -> None:
     """An allocation in workgroup memory is one buffer for the whole block."""
     if op.name == "memref.dealloc":
         if _space(op.operands[0].type) == "workgroup":
@@ -50,6 +53,9 @@ def share_allocation(runtime: Runtime, op: ir.Operation) -> None:
     elif _space(op.result.type) == "workgroup":
         with build.before(op):
             build.replace(op, workgroup_buffer(runtime, op.result.type, op))
+    else:
+        with ir.InsertionPoint.after(op), op.location:
+            _clear(op.result)
 
 
 def dynamic_memory(runtime: Runtime, op: ir.Operation) -> list[ir.Value]:
@@ -61,16 +67,26 @@ def copy(_: Runtime, op: ir.Operation) -> list[ir.Value]:
     source, target = op.operands
     if not all(isinstance(each.type, ir.MemRefType) for each in (source, target)):
         raise error_at(op, "A kernel cannot copy a memref of unknown rank.")
-    generic = linalg.GenericOp(
-        [],
-        [source],
-        [target],
-        [ir.AffineMap.get_identity(source.type.rank)] * 2,
-        ["parallel"] * source.type.rank,
-    )
-    block = generic.regions[0].blocks.append(source.type.element_type, target.type.element_type)
-    linalg.YieldOp([block.arguments[0]], ip=ir.InsertionPoint(block))
+    _assign([source], target, lambda block: block.arguments[0])
     return []
+
+
+def _assign(sources: list[ir.Value], target: ir.Value, element: Callable[[ir.Block], ir.Value]) -> None:
+    arrays, rank = [*sources, target], target.type.rank
+    generic = linalg.GenericOp(
+        [], sources, [target], [ir.AffineMap.get_identity(rank)] * len(arrays), ["parallel"] * rank
+    )
+    block = generic.regions[0].blocks.append(*(each.type.element_type for each in arrays))
+    with ir.InsertionPoint(block):
+        linalg.YieldOp([element(block)])
+
+
+def _clear(buffer: ir.Value) -> ir.Value:
+    """Reading private memory before writing it is a mistake, but should give the same result each time."""
+    element = buffer.type.element_type
+    if isinstance(scalar(element), ir.FloatType | ir.IndexType) or getattr(scalar(element), "is_signless", False):
+        _assign([], buffer, lambda _: splat(element, 0))
+    return buffer
 
 
 def atomic(_: Runtime, op: ir.Operation) -> list[ir.Value]:

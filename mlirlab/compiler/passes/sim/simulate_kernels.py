@@ -67,7 +67,7 @@ def _rewrite(runtime: Runtime, op: ir.Operation) -> None:
     elif name == "memref.global":
         _memory.mark_global(op)
     elif name in ("memref.alloc", "memref.alloca", "memref.dealloc"):
-        _memory.share_allocation(runtime, op)
+        _memory.place_allocation(runtime, op)
 
 
 def _to_function(runtime: Runtime, op: ir.Operation) -> None:
