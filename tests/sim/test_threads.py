@@ -199,9 +199,19 @@ def test_recursion(kernel):
     kernel(body, ints(4), extra=extra.replace("WAIT", "gpu.barrier // here")).fails("recursive", mlirlab.CompileError)
 
 
-def test_too_many_threads(kernel):
-    with pytest.raises(mlirlab.RunError, match="at most 1024 threads"):
-        kernel("memref.store %i1, %x[%c0] : $x", ints(1), block=(32, 33)).run()
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"block": (32, 33)}, "at most 1024 threads"),
+        ({"shared": "1000000000xi32"}, "4000000000 bytes of workgroup memory"),
+        ({"shared_bytes": 2**30}, "dynamic shared memory"),
+        ({"private": "%p: memref<100000000xi32>"}, "512 KiB of private memory"),
+    ],
+)
+def test_more_than_a_gpu_has(kernel, options, message):
+    body = "memref.store %i1, %x[%c0] : $x" + " memref.store %i1, %s[%t] : $s" * ("shared" in options)
+    with pytest.raises(mlirlab.Error, match=message):
+        kernel(body, ints(1), **options).run()
 
 
 @pytest.mark.parametrize("inside", ["", "gpu.barrier"])
@@ -281,15 +291,17 @@ def test_clusters_and_scalar_arguments():
     assert x.tolist() == [[b // 2, b % 2, 3, 2] for b in range(6)] and list(y) == [0, 2.5]
 
 
-def test_every_stage_carries_on(kernel):
-    whole = kernel(REVERSE.format(wait="gpu.barrier"), ints(4), ints(4), shared="4xi32").module
-    assert "mlirlab_sim_wait" in whole.stages["sim"].text
-    for stage in whole.stages:
-        y = ints(4)
-        stage.compile()["run"](counting(4), y)
-        assert list(y) == [3, 2, 1, 0]
-        if stage.phase == "sim":
-            break
+def test_a_million_threads_and_a_fault_in_the_last(kernel):
+    body = """%v = memref.load %x[%g] : $x
+    %at = arith.index_cast %v : i32 to index
+    memref.store %v, %y[%at] : $y
+    memref.store %ti, %z[%at] : $z // here"""
+    x = np.random.default_rng(0).permutation(counting(2**20))
+    scatter = kernel(body, x, ints(2**20), ints(2**20), grid=4096, block=256)
+    scatter.run()
+    assert (scatter.arrays[1] == counting(2**20)).all()
+    x[-1] = x[0]
+    scatter.fails(r"\(255, 0, 0\) of block \(4095, 0, 0\) writes.*\(0, 0, 0\) of block \(0, 0, 0\) writes")
 
 
 def test_output_comes_before_a_failure(kernel, capsys):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from ..device import Launch, Memref
 from . import native
 from .protocol import Variable
 
+_WORKGROUP_BYTES = 2**20
 _STATE_BYTES, _STAMP_BYTES, _SLOTS = 2, 8, 8
 _USUAL_SHADOW_BYTES = _STATE_BYTES + 2 * _STAMP_BYTES
 """What an element that is read and written costs. The other slots stay untouched."""
@@ -46,8 +48,12 @@ class Memory:
     def __init__(
         self, launch: Launch, variables: Sequence[Variable], storage: Mapping[str, NDArray[Any]], checked: bool
     ) -> None:
-        if not 0 <= launch.shared_bytes <= limits.CALL_MEMORY_BYTES:
-            raise RunError(f"A block cannot have {launch.shared_bytes} bytes of dynamic shared memory")
+        fixed = sum(math.prod(each.shape) * each.element_bytes for each in variables if each.workgroup)
+        if launch.shared_bytes < 0 or fixed + launch.shared_bytes > _WORKGROUP_BYTES:
+            raise RunError(
+                f"A block cannot have {fixed} bytes of workgroup memory and {launch.shared_bytes} of dynamic shared "
+                f"memory. The simulator allows {_WORKGROUP_BYTES} in all, and GPUs have less"
+            )
         self._held = [native.zeros(launch.shared_bytes)] if launch.shared_bytes else []
         self.dynamic = layout.address(self._held[0]) if self._held else 0
         own = [_variable(each, storage[each.name]) for each in variables if each.name in storage]
@@ -82,7 +88,7 @@ class Memory:
 
 
 def _whole(name: str, start: int, shape: Sequence[int], element_bytes: int, workgroup: bool) -> Buffer:
-    end = start + int(np.prod(shape)) * element_bytes
+    end = start + math.prod(shape) * element_bytes
     return Buffer(name, start, end, shape, layout.row_major(shape), element_bytes, workgroup=workgroup)
 
 

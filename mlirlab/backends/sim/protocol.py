@@ -60,7 +60,6 @@ class Variable(NamedTuple):
     shape: tuple[int, ...]
     element_bytes: int
     workgroup: bool
-    line: int | None
 
 
 class Kernel(NamedTuple):

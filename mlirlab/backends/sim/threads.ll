@@ -1,5 +1,5 @@
 ; Runs a grid: its blocks one after another, and each thread of a block in turn until it ends or has to wait.
-; Threads are numbered with x varying fastest. runtime.py sets and reads the globals that are not internal.
+; Threads are numbered with x varying fastest. Python sets and reads the globals that are not internal.
 
 ; 0 coroutine frame, 1 the site where it waits or 0, 2 whom it needs (protocol.Needs), 3 the word that it hands over,
 ; 4 that word when it was released, 5 the site that it was released from in this round or 0

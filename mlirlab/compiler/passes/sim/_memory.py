@@ -1,5 +1,6 @@
 """A kernel's memory, on a CPU: there is one address space, and no thread is interrupted within an operation."""
 
+import math
 from collections.abc import Callable
 
 from mlir import ir
@@ -7,11 +8,13 @@ from mlir.dialects import arith, linalg, memref
 
 from ...ir import build, walk
 from ...ir.diagnostics import error_at
+from ..checks._operands import element_bytes
 from ..lowering import _regions
 from ..lowering._values import scalar, splat
 from ._combining import combine
 from ._runtime import ATOMIC, WORKGROUP, Runtime
 
+_THREAD_BYTES = 512 * 2**10
 _SPACES = {"#gpu.address_space<workgroup>": "workgroup", "#gpu.address_space<private>": "private"}
 _NUMBERED_SPACES = {3: "workgroup", 5: "private"}
 
@@ -34,7 +37,13 @@ def workgroup_buffer(runtime: Runtime, of: ir.MemRefType, where: ir.Operation) -
 def private_buffer(of: ir.MemRefType, where: ir.Operation) -> ir.Value:
     if not of.has_static_shape:
         raise error_at(where, f"Private memory needs a static shape, not {of}.")
+    _refuse_if_huge(of, where)
     return _clear(memref.alloca(of, [], []))
+
+
+def _refuse_if_huge(of: ir.MemRefType, where: ir.Operation) -> None:
+    if of.has_static_shape and math.prod(of.shape) * element_bytes(of.element_type) > _THREAD_BYTES:
+        raise error_at(where, f"A thread has at most {_THREAD_BYTES >> 10} KiB of private memory: {of} does not fit.")
 
 
 def mark_global(op: ir.Operation) -> None:
@@ -54,6 +63,8 @@ def place_allocation(runtime: Runtime, op: ir.Operation) -> None:
         with build.before(op):
             build.replace(op, workgroup_buffer(runtime, op.result.type, op))
     else:
+        if op.name == "memref.alloca":
+            _refuse_if_huge(op.result.type, op)
         with ir.InsertionPoint.after(op), op.location:
             _clear(op.result)
 

@@ -3,8 +3,8 @@
 from mlir import ir
 
 from ....backends.sim.protocol import Kernel, Variable
-from ...ir import machine, session, signatures, walk
-from ...ir.diagnostics import error_at, note_at
+from ...ir import session, signatures, walk
+from ...ir.diagnostics import error_at
 from ...snapshot import Snapshot
 from ..checks._operands import element_bytes
 from ._runtime import KERNEL, PREFIX, WORKGROUP
@@ -56,15 +56,6 @@ def _extract(kernel: str, symbols: dict[str, ir.Operation]) -> Kernel:
 
 
 def _variable(op: ir.Operation) -> Variable:
-    kind, line = op.attributes["type"].value, note_at(op, "").line
+    kind = op.attributes["type"].value
     size = element_bytes(kind.element_type)
-    return Variable(walk.symbol(op), str(kind), tuple(kind.shape), size, WORKGROUP in op.attributes, line)
-
-
-def runtime(text: str) -> bytes:
-    """Object code for the simulator's runtime, whose small helpers need inlining."""
-    target = machine.target_machine("", 1)
-    module = machine.parse(text, target)
-    machine.optimize(module, target, 1)
-    code: bytes = target.emit_object(module)
-    return code
+    return Variable(walk.symbol(op), str(kind), tuple(kind.shape), size, WORKGROUP in op.attributes)

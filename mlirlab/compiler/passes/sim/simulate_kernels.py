@@ -17,23 +17,25 @@ _RULES = {
     "memref.generic_atomic_rmw": _memory.atomic,
 }
 _STRUCTURE = ("gpu.module", "gpu.func", "gpu.return", "gpu.yield")
-# The first prefix that fits says why the op cannot be simulated.
+_ON_CUDA = "The target 'cuda' runs it, on a real GPU"
+_TENSOR_CORES = (
+    *("gpu.subgroup_mma", "nvgpu.mma", "nvgpu.ldmatrix", "nvgpu.warpgroup"),
+    *("nvvm.mma", "nvvm.wmma", "nvvm.wgmma"),
+)
+# Why an op cannot be simulated. The most telling reasons come first.
 _HARDWARE = {
-    ("gpu.subgroup_mma", "nvgpu.mma", "nvgpu.ldmatrix", "nvgpu.warpgroup", "nvvm.mma", "nvvm.wmma", "nvvm.wgmma"): (
-        "it uses tensor cores"
-    ),
-    ("nvgpu.tma", "nvvm.cp.async.bulk"): "it uses the tensor memory accelerator (TMA)",
-    ("nvgpu.", "nvvm.", "llvm.inline_asm"): "it is an instruction of NVIDIA's GPUs",
+    _TENSOR_CORES: f"it uses tensor cores. {_ON_CUDA}",
+    ("nvgpu.tma", "nvvm.cp.async.bulk"): f"it uses the tensor memory accelerator (TMA). {_ON_CUDA}",
+    ("nvgpu.", "nvvm.", "llvm.inline_asm"): f"it is an instruction of NVIDIA's GPUs. {_ON_CUDA}",
     ("amdgpu.", "rocdl.", "xegpu.", "xevm.", "spirv."): "it belongs to one kind of GPU",
-    ("gpu.",): "it is not among the ops that a thread runs here",
+    ("gpu.",): "lower it to ops of single threads first",
 }
 
 
 def run(module: ir.Operation) -> None:
     for kernels in walk.named(module, "gpu.module"):
         ops = walk.ops(kernels)
-        for op in ops:
-            _refuse_hardware(op)
+        _refuse_hardware(ops)
         runtime = Runtime(kernels)
         if any(op.name == "gpu.printf" for op in ops):
             _printf.declare(runtime, kernels)
@@ -42,13 +44,13 @@ def run(module: ir.Operation) -> None:
         _memory.drop_spaces(kernels)
 
 
-def _refuse_hardware(op: ir.Operation) -> None:
-    if op.name in _RULES or op.name in _positions.OPS or op.name in _STRUCTURE:
-        return
+def _refuse_hardware(ops: list[ir.Operation]) -> None:
+    known = {*_RULES, *_positions.OPS, *_STRUCTURE}
+    others = [op for op in ops if op.name not in known]
     for prefixes, reason in _HARDWARE.items():
-        if op.name.startswith(prefixes):
-            advice = " The target 'cuda' runs it, on a real GPU." if prefixes[-1].startswith(("nvvm", "llvm")) else ""
-            raise error_at(op, f"The simulator cannot run '{op.name}': {reason}.{advice}")
+        for op in others:
+            if op.name.startswith(prefixes):
+                raise error_at(op, f"The simulator cannot run '{op.name}': {reason}.")
 
 
 def _rewrite(runtime: Runtime, op: ir.Operation) -> None:

@@ -31,11 +31,12 @@ def run(module: ir.Operation) -> None:
         with ir.InsertionPoint(leave):
             llvm.CoroEndOp(ir.IntegerType.get_signless(1), handle, _false(), llvm.NoneTokenOp().result)
             llvm.ReturnOp()
-    # From the last to the first, so that each op moves once.
-    for order, wait in reversed(list(enumerate(waits, 1))):
+    for order, wait in enumerate(waits, 1):
         with build.before(wait):
             wait.operands[2] = _llvm.integer(protocol.site(*note_at(wait, "")[1:], order))
-        _suspend_after(wait, leave)
+    stops = set(waits)  # Only now: the hash of an op depends on its operands.
+    for block in dict.fromkeys(wait.block for wait in waits):
+        _split(block, stops, leave)
     for op in returns:
         with build.before(op):
             llvm.BrOp([], leave)
@@ -97,17 +98,18 @@ def _begin(runtime: _llvm.Runtime) -> ir.Value:
     return handle
 
 
-def _suspend_after(wait: ir.Operation, leave: ir.Block) -> None:
-    """No thread is ever destroyed: its frame goes with its block."""
-    block, i8 = wait.block, ir.IntegerType.get_signless(8)
-    rest = block.create_after()
-    first = llvm.UnreachableOp(ip=ir.InsertionPoint(rest)).operation
-    placeholder = first
-    while (last := block.operations[-1].operation) != wait:
-        last.move_before(first)
-        first = last
-    placeholder.erase()
-    with ir.InsertionPoint(block), wait.location:
-        state = llvm.CoroSuspendOp(i8, llvm.NoneTokenOp().result, _false()).result
-        resumed = llvm.icmp(llvm.ICmpPredicate.eq, state, llvm.ZeroOp(i8).result)
-        llvm.CondBrOp(resumed, [], [], rest, leave)
+def _split(block: ir.Block, waits: set[ir.Operation], leave: ir.Block) -> None:
+    """Suspend after each wait in the block. No thread is ever destroyed: its frame goes with its block of threads."""
+    parts, ends = [block], []
+    for op in walk.children(block):
+        if ends:
+            parts[-1].append(op)
+        if op in waits:
+            ends.append(op)
+            parts.append(parts[-1].create_after())
+    i8 = ir.IntegerType.get_signless(8)
+    for wait, rest in zip(ends, parts[1:], strict=True):
+        with ir.InsertionPoint(wait.block), wait.location:
+            state = llvm.CoroSuspendOp(i8, llvm.NoneTokenOp().result, _false()).result
+            resumed = llvm.icmp(llvm.ICmpPredicate.eq, state, llvm.ZeroOp(i8).result)
+            llvm.CondBrOp(resumed, [], [], rest, leave)
