@@ -100,7 +100,8 @@ def _begin(runtime: _llvm.Runtime) -> ir.Value:
 
 def _split(block: ir.Block, waits: set[ir.Operation], leave: ir.Block) -> None:
     """Suspend after each wait in the block. No thread is ever destroyed: its frame goes with its block of threads."""
-    parts, ends = [block], []
+    parts = [block]
+    ends: list[ir.Operation] = []
     for op in walk.children(block):
         if ends:
             parts[-1].append(op)
