@@ -72,7 +72,7 @@ func.func @f(%x: !t, %w: !t, %bias: tensor<?xTYPE>) -> !t {
 def seconds(call):
     """For one call in a row of them: the best of a few rows."""
     best, count = float("inf"), 1
-    for _ in range(6):
+    for _ in range(9):
         torch.cuda.synchronize()
         start = time.perf_counter()
         for _ in range(count):
