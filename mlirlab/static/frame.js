@@ -22,7 +22,11 @@ export class Frame {
     });
     this.watcher.observe(this.element);
     // A widget is drawn before it is put on the page.
-    this.sizeWatcher = new ResizeObserver(() => this.element.hidden || this.appear());
+    this.sizeWatcher = new ResizeObserver(() => {
+      if (this.element.hidden || this.output) return;
+      this.appear();
+      answers.changed();
+    });
     this.sizeWatcher.observe(this.element);
   }
 

@@ -1,5 +1,6 @@
 // The stepper: the passes, the text and a graph, drawn from where it stands and what the kernel has said.
 import { linesOf } from "./answers.js";
+import { Bookmark } from "./bookmark.js";
 import { countChips } from "./chart.js";
 import { copyText, duration, fill, h, iconButton, isNew } from "./dom.js";
 import { stageEditor } from "./editors.js";
@@ -69,6 +70,7 @@ export class Stepper extends Frame {
     if (!place.row) return place.advance();
     if (this.element.hidden) this.listPipelines();
     this.appear();
+    if (this.output?.parentElement) (this.bookmark ??= new Bookmark(this.output)).update(this);
     if (place.index === place.wantedIndex || !place.remaining) this.moved?.(place.pipeline, place.index);
     else place.advance();
     // Locations are lines of one source, and edited IR is another.

@@ -75,6 +75,13 @@ class Account:
             lines.append("Passes in brackets changed nothing.")
         return "\n".join(filter(None, [*lines, self._ending()]))
 
+    def result(self) -> str:
+        """What the user's passes made, to follow the plain text. Automatic lowering ends in nothing so short."""
+        last = self.stages[-1]
+        if last.phase != "passes" or last.error or not self._reads(len(self.stages) - 1):
+            return ""
+        return "\n\n" + "\n".join(_excerpt(diff.lines_of(last.text), _TEXT_LINES))
+
     def html(self) -> str:
         phases = [self._phase_html(phase, group) for phase, group in self._phases()]
         return "".join(phases) + (f"<p {_MUTED}>{ending}</p>" if (ending := self._ending()) else "")

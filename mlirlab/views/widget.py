@@ -114,7 +114,8 @@ class Stepper(anywidget.AnyWidget):
         only = accounts[0]
         if only.stages[-1].error:
             self.index = len(only.stages) - 1
-        display(account.bundle(only.plain(), only.html()), raw=True)
+        html = only.html()
+        display(account.bundle(only.plain() + only.result(), html), raw=True)
         self._tell([["text", "0", index] for index in only.read[1:]])
 
     def _stream(self, pipeline: str) -> account.Account:

@@ -160,6 +160,23 @@ def test_a_large_module_builds_few_rows_and_offers_its_functions(lab):
     expect(stepper.get_by_label("Graph", exact=True)).to_contain_text("@f7")
 
 
+def test_running_a_cell_again_comes_back_to_the_same_pass_and_frees_the_old_stepper(lab):
+    count = "len(mlirlab.views.widget._displayed)"
+    stepper = lab.run(f"%%mlir\n{KERNEL}").locator(".mlirlab")
+    go(stepper, "lower-affine")
+    before = int(printed(lab, count).inner_text())
+    lab.page.evaluate("jupyterapp.shell.currentWidget.content.activeCellIndex -= 1")
+    for constant in ("3.0", "4.0", "5.0"):
+        source = f"%%mlir\n{KERNEL.replace('2.0', constant)}"
+        lab.page.evaluate(
+            "text => jupyterapp.shell.currentWidget.content.activeCell.model.sharedModel.setSource(text)", source
+        )
+        lab.command("notebook:run-cell")
+        expect(stepper.get_by_label("IR", exact=True)).to_contain_text(f"constant {constant}")
+        expect(stepper.locator(".ml-title")).to_have_text("lower-affine")
+    assert int(printed(lab, count).inner_text()) <= before + 1
+
+
 def test_a_failed_cell_opens_at_its_error(lab):
     cell = lab.run("%%toy\ndef main() {\n  print([1, 2] + [1, 2, 3]);\n}")
     expect(cell.locator(".mlirlab").get_by_role("alert")).to_contain_text("print([1, 2] + [1, 2, 3]);")

@@ -46,7 +46,8 @@ def test_the_account_is_an_output_of_its_own_with_literal_signs():
     widget, account = shown(adding(0, passes="cse,canonicalize"))
     assert VIEW in widget
     assert VIEW not in account
-    assert account["text/plain"] == "input   input\npasses  [cse], canonicalize\nPasses in brackets changed nothing."
+    assert account["text/plain"].startswith("input   input\npasses  [cse], canonicalize\n")
+    assert "return %arg0 : i32" in account["text/plain"]
     assert "-    %0 = arith.addi" in account["text/html"]
 
 
