@@ -163,7 +163,7 @@ def test_a_large_module_builds_few_rows_and_offers_its_functions(lab):
 def test_running_a_cell_again_comes_back_to_the_same_pass_and_frees_the_old_stepper(lab):
     count = "len(mlirlab.views.widget._displayed)"
     stepper = lab.run(f"%%mlir\n{KERNEL}").locator(".mlirlab")
-    go(stepper, "lower-affine")
+    go(stepper, "convert-scf-to-cf")
     before = int(printed(lab, count).inner_text())
     lab.page.evaluate("jupyterapp.shell.currentWidget.content.activeCellIndex -= 1")
     for constant in ("3.0", "4.0", "5.0"):
@@ -173,7 +173,7 @@ def test_running_a_cell_again_comes_back_to_the_same_pass_and_frees_the_old_step
         )
         lab.command("notebook:run-cell")
         expect(stepper.get_by_label("IR", exact=True)).to_contain_text(f"constant {constant}")
-        expect(stepper.locator(".ml-title")).to_have_text("lower-affine")
+        expect(stepper.locator(".ml-title")).to_have_text("convert-scf-to-cf")
     assert int(printed(lab, count).inner_text()) <= before + 1
 
 
