@@ -6,10 +6,15 @@ import pickle
 import resource
 import sys
 import traceback
+from collections.abc import Iterator
 from multiprocessing.connection import Connection
 
 from ..errors import CompileError, Error
 from ..lifeline import exit_with_parent
+from .steps import own_passes
+
+_IDLE_SECONDS = 0.003
+_GPU_PASSES = ("gpu", "mapping", "sim", "spirv")
 
 
 def main(socket: int, lifeline: int, memory: int) -> None:
@@ -22,12 +27,22 @@ def main(socket: int, lifeline: int, memory: int) -> None:
     from .ir import session
 
     connection = Connection(socket)
-    session.warm_up(until=connection.poll)
+    unloaded = list(_common_modules())
     with contextlib.suppress(EOFError):
         while True:
+            while unloaded and not connection.poll(_IDLE_SECONDS):
+                with session.request():
+                    importlib.import_module(unloaded.pop(0))
             function, arguments = pickle.loads(connection.recv_bytes())
             with session.request():
                 connection.send_bytes(_answer(function, arguments))
+
+
+def _common_modules() -> Iterator[str]:
+    """What a first cell is likely to need. Importing it all takes half a second, so that is done while idle."""
+    yield from (f"mlirlab.compiler.ir.{name}" for name in ("apply", "reader", "printer", "objects"))
+    yield "mlirlab.toy.frontend"
+    yield from (module for module in own_passes().values() if module.split(".")[-2] not in _GPU_PASSES)
 
 
 def _answer(function: str, arguments: tuple[object, ...]) -> bytes:

@@ -82,7 +82,7 @@ class ToyFunction(Function):
     def _specialise(self, shapes: Sequence[tuple[int, ...]], element: str) -> Function:
         listed = ",".join("x".join(map(str, shape)) or "scalar" for shape in shapes)
         name = self.__name__ if self.__name__.isidentifier() else f"'{self.__name__}'"
-        step = Step(f"toy-specialize{{function={name} shapes={listed} element={element}}}", "call")
+        step = Step(f"toy-specialize{{function={name} shapes={listed} element={element}}}", "toy")
         stages = self.module.with_steps(self.module.lowering_start(), [step]).stages
         stages.last()
         specialised = Module(stages.ready, [])

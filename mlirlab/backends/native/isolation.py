@@ -25,7 +25,7 @@ def run(work: Callable[[Serve], T], written: Sequence[NDArray[Any]], serve: Serv
     """The result of `work`, with its changes to `written` copied back. Python callables still run in this process."""
     ours, theirs = Pipe()
     watched, lifeline = os.pipe()
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # The child takes no lock of ours.
+    with warnings.catch_warnings(action="ignore"):  # They warn of other threads' locks, and the child takes none.
         child = os.fork()
     if child == 0:
         os.close(lifeline)

@@ -3,9 +3,8 @@
 import contextlib
 import gc
 import hashlib
-import importlib
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from mlir import ir
 
@@ -17,7 +16,6 @@ from . import bytecode
 _REQUESTS_PER_CONTEXT = 2_000
 _BYTES_PER_CONTEXT = 256 * 2**20
 _THREADS_FROM_BYTES = 100_000
-_COMMON_IMPORTS = ("compiler.ir.apply", "compiler.ir.reader", "compiler.ir.printer", "compiler.ir.machine")
 
 _context: ir.Context | None = None
 _wear = 0.0
@@ -39,14 +37,6 @@ def _current() -> ir.Context:
         gc.collect()
         _context = new_context()
     return _context
-
-
-def warm_up(until: Callable[[], bool]) -> None:
-    """Do what most first requests need, for as long as none has come."""
-    _current()
-    for name in _COMMON_IMPORTS:
-        if not until():
-            importlib.import_module(f"mlirlab.{name}")
 
 
 @contextlib.contextmanager
