@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
 from IPython.display import display
 
-from . import filecheck, flags, logs, viz
+from . import backends, filecheck, flags, logs, viz
 from .compiler import client
 from .errors import ArgumentError, CompileError, nearest
 from .module import Module
@@ -89,6 +89,8 @@ class MlirlabMagics(Magics):
         if not shows_build and not arguments.quiet:
             viz.show(module, display)
         self._define(module.ready())
+        if target := backends.announcement(module.options, module.lowering_start().snapshot):
+            print(target, flush=True)
         function = module[arguments.run] if arguments.run else None if arguments.no_run else module.main()
         if function is None and (outputs or arguments.inputs):
             raise ArgumentError("-i and -o need a function to call: name it with --run.")

@@ -41,7 +41,7 @@ class Module:
         """The memory of the mutable globals."""
         self._start, self._steps = start, steps
         if steps is not None:
-            self.stages = Stages(start, steps)
+            self.stages = Stages(start, steps, by_op=False)
         elif self.options.passes is None:
             self.stages = Stages(start, plans.automatic(self.options, self.input.snapshot))
         else:

@@ -7,7 +7,7 @@ import itertools
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, overload
 
 from .compiler import runner
@@ -36,7 +36,7 @@ class Stage:
 
     @property
     def name(self) -> str:
-        return self.step.name
+        return self.step.label or self.step.name
 
     @property
     def phase(self) -> str:
@@ -120,7 +120,9 @@ class Stage:
 class Stages(Sequence[Stage]):
     """Stages by index, phase or pass name. A pass runs when a stage first needs it."""
 
-    def __init__(self, start: Sequence[Stage], steps: Iterable[Step] = ()) -> None:
+    def __init__(self, start: Sequence[Stage], steps: Iterable[Step] = (), *, by_op: bool = True) -> None:
+        """With `by_op`, each op of a transform schedule gets a stage."""
+        self._by_op = by_op
         self.ready = list(start)
         """The stages so far."""
         self._first = len(self.ready)
@@ -133,7 +135,7 @@ class Stages(Sequence[Stage]):
         return len(self._steps)
 
     def advance(self) -> bool:
-        """Add one stage to `ready`, unless there are no more."""
+        """Add the stages of one step to `ready`, unless there are no more."""
         with self._lock:
             count = len(self.ready)
             while self._steps and len(self.ready) == count:
@@ -141,16 +143,22 @@ class Stages(Sequence[Stage]):
             return len(self.ready) > count
 
     def _take(self, step: Step, last: Stage) -> None:
+        before, added = last.outcome, []
+        previews, step = runner.previews(step, before) if self._by_op else ([], step)
+        for preview in previews:
+            added.append(last := Stage(last.source, last.options, *preview, last))
         try:
-            outcome = runner.run(step, last.outcome)
+            outcome = runner.run(step, before)
         except CompileError as error:
             kept = Outcome(last.snapshot, last.listing)
-            self.ready.append(Stage(last.source, last.options, step, kept, last, error.quoting(last.source)))
+            self.ready += [*added, Stage(last.source, last.options, step, kept, last, error.quoting(last.source))]
             error.stages = self
             self._steps.clear()
             return
         if outcome:
-            self.ready.append(Stage(last.source, last.options, step, outcome, last))
+            if added:
+                outcome = replace(outcome, seconds=max(0.0, outcome.seconds - sum(each.seconds for each in added)))
+            self.ready += [*added, Stage(last.source, last.options, step, outcome, last)]
         self._steps.popleft()
 
     def last(self) -> Stage:
@@ -190,14 +198,16 @@ class Stages(Sequence[Stage]):
         return self.ready[key]
 
     def __contains__(self, key: object) -> bool:
-        return any(key in (stage, stage.name, stage.phase) for stage in self)
+        return any(key in (stage, stage.name, stage.step.name, stage.phase) for stage in self)
 
     def _named(self, key: str) -> Stage:
         """The last stage of the phase `key`, or else the first stage of the pass `key`."""
         while any(step.phase == key for step in tuple(self._steps)):
             self.advance()
         in_phase = [stage for stage in self.ready if stage.phase == key]
-        found = in_phase[-1] if in_phase else next((stage for stage in self if stage.name == key), None)
+        found = (
+            in_phase[-1] if in_phase else next((stage for stage in self if key in (stage.name, stage.step.name)), None)
+        )
         if found:
             return found
         phases = list(dict.fromkeys(stage.phase for stage in self))

@@ -29,7 +29,7 @@ def read(source: Source) -> Outcome:
 def run(step: Step, before: Outcome) -> Outcome | None:
     """The outcome of `step`, or None if it earns no stage."""
     snapshot = before.snapshot
-    if any(wanted and not snapshot.has(*wanted) for wanted in (step.needs, step.when)) or snapshot.has(*step.unless):
+    if not _applies(step, snapshot):
         return None
     # A user's Python pass may depend on anything, so it always runs.
     key = (snapshot.digest, before.listing, step.text, step.anchor)
@@ -38,6 +38,23 @@ def run(step: Step, before: Outcome) -> Outcome | None:
     if step.quiet and outcome.snapshot == snapshot and not (outcome.listing or outcome.notes):
         return None
     return outcome
+
+
+def _applies(step: Step, snapshot: Snapshot) -> bool:
+    is_wanted = all(snapshot.has(*wanted) for wanted in (step.needs, step.when) if wanted)
+    return is_wanted and not (step.is_preview or snapshot.has(*step.unless))
+
+
+def previews(step: Step, before: Outcome) -> tuple[list[tuple[Step, Outcome]], Step]:
+    """For a transform schedule: a step and outcome for each op but the last, and `step` named after that one."""
+    if step.name != "transform-interpreter" or step.function or not _applies(step, before.snapshot):
+        return [], step
+    try:
+        (found, last), _ = client.exchange("compiler.ir.schedule:previews", step, before.snapshot, doing="a schedule")
+    except CompileError:  # The step itself will report this.
+        return [], step
+    ops = [(Step(name, step.phase, is_preview=True), outcome) for name, outcome in found]
+    return ops, dataclasses.replace(step, label=last)
 
 
 def _apply(step: Step, before: Outcome) -> Outcome:

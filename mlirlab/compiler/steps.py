@@ -26,6 +26,10 @@ class Step:
     """A pickled Python callable, to run on the module in place of a named pass."""
     needs: tuple[str, ...] = ()
     """Like `when`; with both, each must hold."""
+    label: str = ""
+    """What to call the stage, if not by the pass."""
+    is_preview: bool = False
+    """Stands for one op of a transform schedule. The schedule's own step runs them all, so this one never runs."""
 
     @property
     def name(self) -> str:

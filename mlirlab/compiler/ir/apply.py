@@ -4,7 +4,6 @@ import functools
 import importlib
 import inspect
 import time
-from collections.abc import Callable
 from typing import Any
 
 from mlir import ir
@@ -18,7 +17,7 @@ from .diagnostics import reporting
 
 def apply(step: Step, before: Outcome) -> Outcome:
     """Our passes take the module, or the listing before them; they return nothing, notes, or a listing."""
-    own = _own_pass(step) if step.name in own_passes() and not step.function else None
+    own = own_pass(step) if step.name in own_passes() and not step.function else None
     start = time.perf_counter()
     if own and "listing" in inspect.signature(own).parameters:
         if before.listing is None:
@@ -45,7 +44,7 @@ def apply(step: Step, before: Outcome) -> Outcome:
     return Outcome(session.freeze(module), listing, seconds, (*remarks, *notes))
 
 
-def _own_pass(step: Step) -> Callable[[Any], Any]:
+def own_pass(step: Step) -> functools.partial[Any]:
     """The pass's `run`, with the step's options converted to the types of their defaults."""
     run = importlib.import_module(own_passes()[step.name]).run
     options: dict[str, object] = {}

@@ -9,11 +9,16 @@ from mlir import ir
 from ...ir import upstream, walk
 from . import _marks
 
+ENTRY_POINT = "__transform_main"
 _SEPARATE, _APPLIED = "separate-part", "schedule-applied"
 
 
 def has_run(module: ir.Operation) -> bool:
     return _marks.has(module, _APPLIED)
+
+
+def mark_as_applied(module: ir.Operation) -> None:
+    _marks.add(module, _APPLIED)
 
 
 def mark_as_separate(part: ir.Operation) -> None:
@@ -24,7 +29,7 @@ def mark_as_separate(part: ir.Operation) -> None:
 def run(
     module: ir.Operation,
     *,
-    entry_point: str = "__transform_main",
+    entry_point: str = ENTRY_POINT,
     debug_payload_root_tag: str = "",
     debug_bind_trailing_args: str = "",
     disable_expensive_checks: bool = False,
@@ -39,4 +44,4 @@ def run(
     parts = [op for op in walk.children(walk.body(module)) if _marks.has(op, _SEPARATE)]
     for root in parts or [module]:
         upstream.run(root, f"transform-interpreter{{{chosen}}}")
-    _marks.add(module, _APPLIED)
+    mark_as_applied(module)
