@@ -1,0 +1,68 @@
+"""Integer ops that wgpu lacks, in terms of those that it has."""
+
+from collections.abc import Callable, Sequence
+
+from . import _control
+from ._numbers import Number, integer, where
+
+
+def multiply_wide(left: Number, right: Number) -> tuple[Number, Number]:
+    """The low and the high half of the unsigned product."""
+    if left.width not in (32, 64):
+        product = left.to(integer(2 * left.width)) * right.to(integer(2 * left.width))
+        return product.to(left.type), (product >> left.width).to(left.type)
+    half = left.width // 2
+    mask = 2**half - 1
+    a, b, c, d = left >> half, left & mask, right >> half, right & mask
+    middle = a * d + (b * d >> half)
+    return left * right, a * c + (middle >> half) + ((b * c + (middle & mask)) >> half)
+
+
+def _multiply_signed(left: Number, right: Number) -> tuple[Number, Number]:
+    low, high = multiply_wide(left, right)
+    return low, high - where(left < 0, right, 0) - where(right < 0, left, 0)
+
+
+def _add_with_carry(left: Number, right: Number) -> tuple[Number, Number]:
+    return (total := left + right), total.below(left)
+
+
+def _ones(number: Number) -> Number:
+    words = number.to(integer(32 if number.width <= 32 else 64)).words()
+    first, *others = (each.apply("spirv.BitCount") for each in words)
+    return sum(others, first).to(number.type)
+
+
+def _leading_zeros(number: Number) -> Number:
+    for power in range((number.width - 1).bit_length()):
+        number |= number >> 2**power
+    return _ones(~number)
+
+
+def power(base: Number, count: Number) -> Number:
+    """By repeated squaring, for an unsigned count."""
+
+    def step(result: Number, square: Number, rest: Number) -> list[Number]:
+        return [where((rest & 1).differs(0), result * square, result), square * square, rest >> 1]
+
+    return _control.repeat([base.like(1), base, count], lambda _, __, rest: rest.differs(0), step)[0]
+
+
+def _signed_power(base: Number, count: Number) -> Number:
+    result = power(base, abs(count))
+    if base.is_float:
+        return where(count < 0, 1 / result, result)
+    return where((count < 0) & abs(base).differs(1), 0, result)
+
+
+RULES: dict[str, Callable[..., Number | Sequence[Number]]] = {
+    "arith.addui_extended": _add_with_carry,
+    "arith.mului_extended": multiply_wide,
+    "arith.mulsi_extended": _multiply_signed,
+    "math.absi": abs,
+    "math.ctpop": _ones,
+    "math.ctlz": _leading_zeros,
+    "math.cttz": lambda number: _ones(~number & number - 1),
+    "math.ipowi": _signed_power,
+    "math.fpowi": _signed_power,
+}

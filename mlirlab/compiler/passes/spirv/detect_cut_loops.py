@@ -1,0 +1,49 @@
+"""End each kernel that may loop for long with a test of whether the driver has cut its loops short.
+
+Mesa's software driver gives a thread 65,535 iterations in all, after which every loop silently ends after one. A
+last loop of two iterations, whose count the driver cannot foresee, tells whether that has happened.
+"""
+
+from mlir import ir
+
+from ....backends.vulkan import protocol
+from ...ir import build, walk
+from ..lowering._regions import terminator
+from . import _control, _reports
+from ._kernels import Kernel, kernels
+from ._numbers import word
+
+_BUDGET = 65535
+_MARK = "mlirlab.loops_tested"
+_MESSAGE = (
+    f"A thread's loops took more than {_BUDGET:,} iterations in all, where this software driver cuts them short. "
+    "Spread the work over more threads, or use the target 'sim'"
+)
+
+
+def run(module: ir.Operation) -> None:
+    for kernel in kernels(module):
+        if _MARK not in kernel.op.attributes and _iterations(kernel.body) >= _BUDGET:
+            kernel.op.attributes[_MARK] = ir.UnitAttr.get()
+            with build.before(terminator(kernel.body)), walk.named(kernel.op, "scf.for", "scf.while")[0].location:
+                _test(kernel)
+
+
+def _iterations(block: ir.Block) -> int:
+    """At most how many a thread makes. The driver runs a loop's body once more than the loop does."""
+    total = 0
+    for op in walk.children(block):
+        inside = sum(_iterations(inner) for region in op.regions for inner in region.blocks)
+        if op.name == "scf.for":
+            start, end, step = map(walk.constant, list(op.operands)[:3])
+            trips = _BUDGET if start is None or end is None or not step else len(range(start, end, step))
+            inside = (trips + 1) * (inside + 1)
+        total += _BUDGET if op.name == "scf.while" else inside
+    return total
+
+
+def _test(kernel: Kernel) -> None:
+    wanted = kernel.parameter(protocol.TEST_ITERATIONS)
+    (count,) = _control.repeat([word(0)], lambda count: count.below(wanted), lambda count: [count + 1])
+    with _control.when(count.differs(wanted)):
+        _reports.fail(kernel, _MESSAGE, kind="cut")

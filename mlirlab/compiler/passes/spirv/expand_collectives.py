@@ -1,0 +1,124 @@
+"""Have threads shuffle and reduce through workgroup memory, since the size of Vulkan's subgroups varies by device."""
+
+from collections.abc import Callable
+
+from mlir import ir
+from mlir.dialects import gpu, memref, scf
+
+from ...ir import build, walk
+from ...ir.diagnostics import error_at
+from ..sim._combining import combine, enumerator
+from . import _control, _convergence
+from ._kernels import WORKGROUP_SPACE, Kernel, kernels
+from ._numbers import Number, constant, index, integer, where
+from .convert_ids_to_builtins import WARP, Ids
+
+_Combiner = Callable[[Number, Number], Number]
+
+
+def run(module: ir.Operation) -> None:
+    for kernel in kernels(module):
+        exchange = _Exchange(kernel)
+        for op, active in _convergence.converge(kernel.body, exchange.any_thread):
+            with build.before(op):
+                results = getattr(exchange, op.name.removeprefix("gpu."))(op, active)
+            build.replace(op, *(each.value for each in results))
+        for op in walk.named(kernel.op, "gpu.all_reduce"):
+            with build.before(op):
+                build.replace(op, exchange.over_block(Number(op.operands[0]), _combiner(op)).value)
+
+
+def _combiner(op: ir.Operation) -> _Combiner:
+    def apply(left: Number, right: Number) -> Number:
+        if "op" in op.attributes:
+            return Number(combine(enumerator(op.attributes["op"]), left.value, right.value))
+        return Number(_control.splice(op.regions[0], [left.value, right.value])[0])
+
+    return apply
+
+
+def _unsigned(value: ir.Value) -> Number:
+    return Number(value).to(integer(32))
+
+
+class _Exchange:
+    """Each method for an op takes it, and whether this thread takes part in it."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel, self._ids = kernel, Ids(kernel)
+        self._scratch: dict[tuple[ir.Type, bool], ir.Value] = {}
+
+    def _publish(self, number: Number, is_flag: bool = False) -> Callable[[Number], Number]:
+        """Make each thread's number visible, and return what reads that of a thread."""
+        buffer = self._buffer(number.type, is_flag)
+        gpu.BarrierOp()
+        memref.store(number.value, buffer, [self._ids.thread().value])
+        gpu.BarrierOp()
+        return lambda thread: Number(memref.load(buffer, [thread.to(ir.IndexType.get()).value]))
+
+    def _buffer(self, kind: ir.Type, is_flag: bool = False) -> ir.Value:
+        if (kind, is_flag) not in self._scratch:
+            size, space = -(-self._kernel.most_threads // WARP) * WARP, ir.Attribute.parse(WORKGROUP_SPACE)
+            with self._kernel.at_start():
+                self._scratch[kind, is_flag] = memref.alloc(ir.MemRefType.get([size], kind, memory_space=space), [], [])
+        return self._scratch[kind, is_flag]
+
+    def over_block(self, number: Number, combiner: _Combiner) -> Number:
+        """In each round, neighbours at twice the distance are combined."""
+        read, thread = self._publish(number), self._ids.thread()
+        rounds = (self._kernel.most_threads - 1).bit_length()
+        loop = scf.ForOp(build.index(0), build.index(rounds), build.index(1))
+        with ir.InsertionPoint(loop.body):
+            distance = 1 << Number(loop.induction_variable)
+            leads = (thread & distance * 2 - 1).equals(0) & (thread + distance < self._ids.threads())
+            with _control.when(leads):
+                combined = combiner(read(thread), read(thread + distance))
+                memref.store(combined.value, self._buffer(number.type), [thread.value])
+            gpu.BarrierOp()
+            scf.yield_([])
+        return read(index(0))
+
+    def any_thread(self, condition: Number) -> Number:
+        return self.over_block(condition, Number.__or__)
+
+    def _lane(self) -> Number:
+        return self._ids.lane_id().to(integer(32))
+
+    def _from_lane(self, op: ir.Operation, source: Number, valid: Number) -> list[Number]:
+        """A lane without a valid source keeps its value."""
+        first = (self._ids.thread() & -WARP).to(source.type)
+        return [self._publish(Number(op.operands[0]))(first + where(valid, source, self._lane())), valid]
+
+    def shuffle(self, op: ir.Operation, active: Number | None) -> list[Number]:
+        offset, lane, mode = _unsigned(op.operands[1]), self._lane(), enumerator(op.attributes["mode"])
+        source = {"idx": offset, "xor": lane ^ offset, "up": lane - offset, "down": lane + offset}[mode]
+        return self._from_lane(op, source, source.below(_unsigned(op.operands[2]).at_most(WARP)))
+
+    def rotate(self, op: ir.Operation, active: Number | None) -> list[Number]:
+        offset, width = (min(op.attributes[name].value, WARP) for name in ("offset", "width"))
+        return self._from_lane(op, (self._lane() + offset) % width, self._lane() < width)
+
+    def subgroup_broadcast(self, op: ir.Operation, active: Number | None) -> list[Number]:
+        if len(op.operands) > 1:
+            return self._from_lane(op, (lane := _unsigned(op.operands[1])), lane.below(WARP))[:1]
+        return [self._over_lanes(op, active, lambda first, _: first, WARP, 1)]
+
+    def subgroup_reduce(self, op: ir.Operation, active: Number | None) -> list[Number]:
+        size = op.attributes["cluster_size"].value if "cluster_size" in op.attributes else WARP
+        stride = op.attributes["cluster_stride"].value if "cluster_stride" in op.attributes else 1
+        if size * stride > WARP:
+            raise error_at(op, f"A cluster of {size} lanes with stride {stride} does not fit in a warp of {WARP}.")
+        return [self._over_lanes(op, active, _combiner(op), size, stride)]
+
+    def _over_lanes(self, op: ir.Operation, active: Number | None, step: _Combiner, size: int, stride: int) -> Number:
+        """Each thread goes through the lanes of its cluster that take part."""
+        own, no = Number(op.operands[0]), constant(integer(1), False)
+        read, takes_part = self._publish(own), self._publish(active or ~no, is_flag=True)
+        first = self._ids.thread() & ~((size - 1) * stride)
+        loop = scf.ForOp(build.index(0), build.index(size * stride), build.index(stride), [own.value, no.value])
+        with ir.InsertionPoint(loop.body):
+            thread = first + Number(loop.induction_variable)
+            total, begun = map(Number, loop.inner_iter_args)
+            counts, term = takes_part(thread) & (thread < self._ids.threads()), read(thread)
+            scf.yield_([where(counts, where(begun, step(total, term), term), total).value, (begun | counts).value])
+        return Number(loop.results[0])
