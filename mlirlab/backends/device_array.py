@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -52,7 +53,7 @@ class Outline(np.ndarray):
 class DeviceArray:
     """An array in a GPU's memory. Functions use it in place, and `numpy()` brings it back."""
 
-    __slots__ = ("__weakref__", "device", "outline", "owner", "stream")
+    __slots__ = ("device", "outline", "owner", "stream")
 
     def __init__(
         self,
@@ -107,9 +108,14 @@ class DeviceArray:
             raise ArgumentError("A device array can only be assigned as a whole, with array[...] = values.")
         if not self.flags.writeable:
             raise ArgumentError("This device array is read-only.")
-        if isinstance(values, DeviceArray) and values.device is self.device and self._is_like(values.outline):
-            values = values.copy() if np.may_share_memory(self.outline, values.outline) else values
+        there = isinstance(values, DeviceArray) and values.device is self.device
+        if there and np.may_share_memory(self.outline, values.outline):
+            values = values.copy()
+        if there and self._is_like(values.outline):
             self.device.copy(self.address, values.address, self.nbytes)
+        elif there and (values.shape, values.dtype) == (self.shape, self.dtype) and _fits_kernel(self, values):
+            kind = np.dtype(f"i{self.itemsize}")
+            _copier(self.target, self.ndim, kind.itemsize)(values.view(kind), self.view(kind))
         elif self.size and self.flags.c_contiguous:
             source = np.asarray(np.broadcast_to(np.asarray(values, self.dtype), self.shape), order="C")
             self.device.upload(self.address, source.ctypes.data, self.nbytes)
@@ -175,6 +181,23 @@ class DeviceArray:
 
     def __repr__(self) -> str:
         return f"<mlirlab array on {self.target}: {self.dtype}, shape {self.shape}>"
+
+
+def _fits_kernel(*arrays: DeviceArray) -> bool:
+    """Whether `_copier` takes these. Every device has 32-bit integers."""
+    item = arrays[0].itemsize
+    whole = all(number % item == 0 for each in arrays for number in (each.address, *each.strides))
+    return whole and item in ((4,) if arrays[0].target == "vulkan" else (1, 2, 4, 8))
+
+
+@functools.cache
+def _copier(target: str, rank: int, itemsize: int) -> Callable[[DeviceArray, DeviceArray], None]:
+    """A kernel that copies between any two layouts."""
+    from ..module import from_mlir
+
+    kind = f"memref<{'?x' * rank}i{8 * itemsize}, strided<[{', '.join('?' * rank)}], offset: ?>>"
+    text = f"func.func @copy(%from: {kind}, %to: {kind}) {{ memref.copy %from, %to : {kind} to {kind} return }}"
+    return from_mlir(text, target=target, checked=False)["copy"]
 
 
 def is_on_gpu(value: Any) -> bool:

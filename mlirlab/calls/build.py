@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import json
 from typing import TYPE_CHECKING
 
@@ -21,13 +22,24 @@ from .binding import Variant
 
 if TYPE_CHECKING:
     from ..module import Module
+    from ..stages import Stage
 
+_FOREIGN = ("gpu-to-llvm", "gpu-module-to-binary")
 _RAISING = "raise-affine-to-linalg"
 """Keeps a program's meaning only for distinct arguments, so other builds leave it out even if the user named it."""
 
 
 def _json(value: object) -> str:
     return "'" + json.dumps(value, separators=(",", ":")).replace("'", "\\u0027") + "'"
+
+
+def _runnable(stage: Stage, target: str) -> Stage:
+    """The stage to build from. Upstream's last GPU passes target a runtime of its own, and a call replaces them."""
+    foreign = _FOREIGN if target == "cuda" else (*_FOREIGN, "convert-gpu-to-nvvm")
+    for each in itertools.takewhile(lambda each: not each.step.function, stage.history()):
+        if each.name in foreign and each.previous and each.phase == "passes":
+            stage = each.previous
+    return stage
 
 
 class Build:
@@ -37,7 +49,7 @@ class Build:
     def __init__(self, owner: Module, signature: Signature, variant: Variant) -> None:
         self.variant, self.target = variant, owner.target
         self._owner, self._signature = owner, signature
-        start = self.start = owner.lowering_start()
+        start = self.start = _runnable(owner.lowering_start(), self.target)
         self.callbacks = [
             (owner.signatures[name], value)
             for name, value in (start.options.symbols or {}).items()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import itertools
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,7 +24,7 @@ from .gpu_call import ALIGNMENT, GpuCall
 from .native_code import I64, VOID
 from .shortcut import Generator, Span
 
-_PACKET_BYTES = 64 * 2**10
+_PACKET_BYTES, _RECYCLED_BYTES = 64 * 2**10, 4 * 2**20
 
 
 def _slot(name: str) -> int:
@@ -31,6 +32,26 @@ def _slot(name: str) -> int:
     probe, words = object.__new__(DeviceArray), DeviceArray.__basicsize__ // 8
     setattr(probe, name, name)
     return 8 * read(id(probe), words).index(id(name))
+
+
+class _Results:
+    """Making a device array takes as long as a launch, so small ones are used again once nobody else holds them."""
+
+    def __init__(self, device: Device, dtype: np.dtype[Any]) -> None:
+        self._device, self._dtype = device, dtype
+        self._recent: tuple[DeviceArray, ...] = ()
+        # How many references the loop in `new` sees to an unused array depends on the version of Python.
+        for each in (object(),):
+            self._unused = sys.getrefcount(each)
+
+    def new(self, *shape: int) -> DeviceArray:
+        for each in self._recent:
+            if sys.getrefcount(each) == self._unused and each.outline.shape == shape and each.outline.flags.writeable:
+                return each
+        array = DeviceArray.empty(self._device, shape, self._dtype)
+        if array.nbytes <= _RECYCLED_BYTES:
+            self._recent = (array, *self._recent[:2])
+        return array
 
 
 class _Packet:
@@ -78,7 +99,12 @@ class GpuGenerator(Generator):
             return super()._numpy_object(value, example)
         self._require_type(value, type(example))
         if type(example) is not DeviceArray:
-            value = self._call("PyObject_CallOneArg", I64, self._object(_recogniser(example)), value)
+            recognise, stream = _recogniser(example)
+            if not any(each is stream for each in self.referenced):
+                self._give_up_if_null(number := self._call("PyObject_CallNoArgs", I64, self._object(stream)), [])
+                self._call("Py_DecRef", VOID, number)
+                self._require_equal(number, self._object(0))
+            value = self._call("PyObject_CallOneArg", I64, self._object(recognise), value)
             self._give_up_if_null(value, [])
             self._call("Py_DecRef", VOID, value)  # The recogniser keeps it.
             self._require_type(value, DeviceArray)
@@ -102,8 +128,9 @@ class GpuGenerator(Generator):
     def _new_array(self, result: Parameter, shape: Sequence[Any]) -> Any:
         if not self.call.on_device:
             return super()._new_array(result, shape)
-        device, dtype = self.call.build.gpu.device, layout.dtype_named(result.dtype)
-        return self._call_with_numbers(lambda *sizes: DeviceArray.empty(device, sizes, dtype), *shape)
+        return self._call_with_numbers(
+            _Results(self.call.build.gpu.device, layout.dtype_named(result.dtype)).new, *shape
+        )
 
     def _new_data(self, array: Any) -> Any:
         return self._data(self._load(array, _slot("outline")) if self.call.on_device else array)

@@ -97,3 +97,33 @@ for index in (2**38, 0):
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert done.stdout.count("restart Python") == 2
+
+
+def test_a_thread_that_waits_for_a_failed_one_gives_up(build):
+    f = build("""func.func @f(%flag: memref<1xi32>, %at: index) {
+      constants %zero = arith.constant 0 : i32 %w1 = arith.constant 1 : i32 %most = arith.constant 20000000 : i32
+      gpu.launch blocks(%bx, %by, %bz) in (%gx = %c2, %gy = %c1, %gz = %c1)
+          threads(%tx, %ty, %tz) in (%sx = %c1, %sy = %c1, %sz = %c1) {
+        %first = arith.cmpi eq, %bx, %c0 : index
+        scf.if %first { %old = memref.atomic_rmw addi %w1, %flag[%at] : (i32, memref<1xi32>) -> i32 }
+        %tries = scf.while (%n = %zero) : (i32) -> i32 {
+          %seen = memref.atomic_rmw addi %zero, %flag[%c0] : (i32, memref<1xi32>) -> i32
+          %unset = arith.cmpi eq, %seen, %zero : i32
+          %patient = arith.cmpi slt, %n, %most : i32
+          %again = arith.andi %unset, %patient : i1
+          scf.condition(%again) %n : i32
+        } do {
+        ^body(%n: i32):
+          %next = arith.addi %n, %w1 : i32
+          scf.yield %next : i32
+        }
+        %waited.out = arith.cmpi eq, %tries, %most : i32
+        scf.if %waited.out { memref.store %most, %flag[%c0] : memref<1xi32> }
+        gpu.terminator
+      }
+      return
+    }""")["f"]
+    with pytest.raises(mlirlab.RunError, match="out of bounds"):
+        f(flag := np.zeros(1, np.int32), 5)
+    f(flag, 0)
+    assert flag[0] == 1

@@ -1,4 +1,5 @@
 import copy
+import gc
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -39,8 +40,17 @@ def test_device_arguments_give_device_results(build, twice_text, target, traffic
         y = twice(twice(x))
         assert traffic() == (0, 0)
         assert_array_equal(y.numpy(), 4 * A + 6)
-    del x, y
+    del x, y, twice
+    gc.collect()
     assert device.pool.used == before
+
+
+def test_results_that_are_kept_are_never_reused(build, twice_text, target):
+    twice = build(twice_text)["twice"]
+    kept = [twice(mlirlab.to_device(A + n, target)) for n in range(25)]
+    views = [twice(mlirlab.to_device(A + n, target)).view(np.float32) for n in range(25)]
+    for results in (kept, views):
+        assert_array_equal([each.numpy() for each in results], [2 * (A + n) + 2 for n in range(25)])
 
 
 @pytest.mark.parametrize("argument_there", [False, True])

@@ -199,3 +199,83 @@ def test_mathematics_and_helper_functions(module, full_target):
     with pytest.raises(mlirlab.RunError) as caught:
         f(a, 3)
     assert caught.value.line == 2
+
+
+def in_warps(kind, body, threads=64):
+    return f"""func.func @f(%a: memref<?x{kind}>) {{
+      constants %threads = arith.constant {threads} : index
+      %w1 = arith.constant 1 : i32 %w32 = arith.constant 32 : i32
+      gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+          threads(%tx, %ty, %tz) in (%sx = %threads, %sy = %c1, %sz = %c1) {{
+        %x = memref.load %a[%tx] : memref<?x{kind}>
+        {body.replace("T", kind)}
+        memref.store %y, %a[%tx] : memref<?x{kind}>
+        gpu.terminator
+      }}
+      return
+    }}"""
+
+
+def grouped(values, key, reduce=np.sum):
+    keys = key(np.arange(len(values)))
+    return np.array([reduce(values[keys == each]) for each in keys])
+
+
+@pytest.mark.parametrize(
+    ("kind", "dtype"), [("f32", np.float32), ("i8", np.int8), ("f16", np.float16), ("i64", np.int64)]
+)
+@pytest.mark.parametrize(
+    ("body", "threads", "expected"),
+    [
+        ("%y, %p = gpu.shuffle xor %x, %w1, %w32 : T", 64, lambda a: a[np.arange(64) ^ 1]),
+        ("%y, %p = gpu.rotate %x, 3, 32 : T", 32, lambda a: np.roll(a, -3)),
+        ("%y = gpu.subgroup_broadcast %x, specific_lane %w1 : T", 64, lambda a: np.repeat(a[[1, 33]], 32)),
+        ("%y = gpu.all_reduce add %x {} : (T) -> T", 45, lambda a: grouped(a, lambda n: 0 * n)),
+        ("%y = gpu.subgroup_reduce add %x : (T) -> T", 45, lambda a: grouped(a, lambda n: n // 32)),
+        (
+            "%y = gpu.subgroup_reduce add %x uniform cluster(size = 4, stride = 2) : (T) -> T",
+            48,
+            lambda a: grouped(a, lambda n: n & ~6),
+        ),
+    ],
+    ids=["shuffle", "rotate", "broadcast", "all_reduce", "subgroup_reduce", "clusters"],
+)
+def test_warp_ops(module, full_target, kind, dtype, body, threads, expected):
+    values = np.random.default_rng(0).integers(-2, 4, threads).astype(dtype)
+    module(in_warps(kind, body, threads), full_target)["f"](a := values.copy())
+    assert_array_equal(a, expected(values))
+
+
+def test_dynamic_workgroup_memory_has_its_size(module, full_target):
+    text = """func.func @f(%a: memref<32xf32>, %bytes: i32) {
+      constants
+      gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+          threads(%tx, %ty, %tz) in (%sx = %c32, %sy = %c1, %sz = %c1) dynamic_shared_memory_size %bytes {
+        %all = gpu.dynamic_shared_memory : memref<?xi8, #gpu.address_space<workgroup>>
+        %tile = memref.view %all[%c0][] : memref<?xi8, #gpu.address_space<workgroup>> to !tile
+        memref.store %one, %tile[%tx] : !tile
+        %x = memref.load %tile[%tx] : !tile
+        memref.store %x, %a[%tx] : memref<32xf32>
+        gpu.terminator
+      }
+      return
+    }"""
+    f = module("!tile = memref<32xf32, #gpu.address_space<workgroup>> " + text, full_target)["f"]
+    f(a := np.zeros(32, np.float32), 100_000)
+    assert a.sum() == 32
+    with pytest.raises(mlirlab.RunError, match="out of bounds") as caught:
+        f(a, 100)
+    assert caught.value.line == 6
+
+
+@pytest.mark.parametrize("lowered", ["finalize-memref-to-llvm", "convert-func-to-llvm", "gpu-async-region"])
+def test_after_the_users_own_passes(build, twice_text, lowered):
+    assert_array_equal(build(twice_text, passes=f"gpu-kernel-outlining,{lowered}")["twice"](A), 2 * A + 2)
+
+
+@pytest.mark.parametrize(
+    "passes",
+    ["gpu-lower-to-nvvm-pipeline{cubin-format=isa}", "gpu-kernel-outlining,convert-scf-to-cf,convert-gpu-to-nvvm"],
+)
+def test_after_upstreams_lowering_to_nvvm(module, full_target, twice_text, passes):
+    assert_array_equal(module(twice_text, full_target, passes=passes)["twice"](A), 2 * A + 2)

@@ -25,6 +25,7 @@ _FUNCTIONS = {
     "cuDeviceGetAttribute": "pii",
     "cuDevicePrimaryCtxRetain": "pi",
     "cuCtxSetCurrent": "w",
+    "cuCtxSetLimit": "iw",
     "cuMemAlloc_v2": "pw",
     "cuMemFree_v2": "w",
     "cuMemHostAlloc": "pwi",

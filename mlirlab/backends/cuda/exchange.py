@@ -62,8 +62,8 @@ def adopt(value: Any) -> DeviceArray:
 
 
 @functools.cache
-def recogniser(kind: type) -> Callable[[Any], DeviceArray | None] | None:
-    """For CuPy's and torch's arrays, a quicker `adopt`. It gives None unless their stream is the default one.
+def recogniser(kind: type) -> tuple[Callable[[Any], DeviceArray | None], Callable[[], int]] | None:
+    """For CuPy's and torch's arrays, a quicker `adopt` for the default stream, and a way to ask for the current one.
 
     It remembers arrays by address and layout, so what it gives owns nothing and is good for one call.
     """
@@ -82,23 +82,20 @@ def recogniser(kind: type) -> Callable[[Any], DeviceArray | None] | None:
         array.owner, known[key] = None, array
         return array
 
+    def of_cupy(value: Any) -> DeviceArray | None:
+        array = known.get(key := (value.data.ptr, value.shape, value.strides, value.dtype))
+        return learn(key, value) if array is None else array
+
+    def of_torch(value: Any) -> DeviceArray | None:
+        array = known.get(key := (value.data_ptr(), value.shape, value.stride(), value.dtype))
+        return learn(key, value) if array is None else array
+
     if cupy and kind is cupy.ndarray:
         current = cupy.cuda.get_current_stream
-
-        def recognise(value: Any) -> DeviceArray | None:
-            array = known.get(key := (value.data.ptr, value.shape, value.strides, value.dtype))
-            return None if current().ptr else learn(key, value) if array is None else array
-
-    elif torch and issubclass(kind, torch.Tensor) and hasattr(torch._C, "_cuda_getCurrentRawStream"):
-        current = torch._C._cuda_getCurrentRawStream
-
-        def recognise(value: Any) -> DeviceArray | None:
-            array = known.get(key := (value.data_ptr(), value.shape, value.stride(), value.dtype, value.is_cuda))
-            return None if current(0) else learn(key, value) if array is None else array
-
-    else:
-        return None
-    return recognise
+        return of_cupy, lambda: current().ptr
+    if torch and issubclass(kind, torch.Tensor) and hasattr(torch._C, "_cuda_getCurrentRawStream"):
+        return of_torch, functools.partial(torch._C._cuda_getCurrentRawStream, 0)
+    return None
 
 
 def hand_back(streams: Iterable[int | None]) -> None:

@@ -8,6 +8,7 @@ import threading
 import time
 from typing import TYPE_CHECKING
 
+from ... import limits
 from ..device import Device, Kernels, TensorMap
 from . import tensor_maps
 from .driver import Driver, DriverError
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from ...options import Options
 
 _SPIN_SECONDS = 0.02
-_MAPPED, _NO_TIMING = 2, 2
+_MAPPED, _NO_TIMING, _PRINTF_BUFFER = 2, 2, 1
 
 
 class Gpu(Device):
@@ -36,6 +37,8 @@ class Gpu(Device):
         self._staging = Staging(self)
         self._ordering = threading.Lock()
         self._event = self.event()
+        with contextlib.suppress(DriverError):  # It is fixed once any kernel in the process has printed.
+            driver.cuCtxSetLimit(_PRINTF_BUFFER, 2 * limits.PRINTED_BYTES)
 
     def enter(self) -> Driver:
         """The driver, with our context made the thread's own: another library may have changed that."""

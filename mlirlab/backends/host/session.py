@@ -206,6 +206,12 @@ class Session:
     def wait(self, site: Site, slots: list[int]) -> None:
         self._device.synchronize()
 
+    def flush(self, site: Site, slots: list[int]) -> None:
+        """Host code may touch any memory from here on."""
+        for span in self.mirrors.dirty.spans():
+            self.mirrors.download(*span)
+        self.mirrors.current = Ranges()
+
     def host_read(self, site: Site, slots: list[int]) -> View | None:
         if view := site.operands[0].view(slots):
             if view.on_device:

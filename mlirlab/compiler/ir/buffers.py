@@ -149,7 +149,7 @@ def use_of(op: ir.Operation, position: int) -> tuple[Access, list[ir.Value]]:
     if name.startswith("linalg.") and len(op.regions) and len(walk.body(op).arguments):
         return _linalg_access(op, position), []
     if name in ("func.call", "gpu.launch_func") and (function := callee(op)) is not None:
-        if not walk.has_body(function):
+        if not walk.has_body(function) or function.name == "llvm.func":
             return Access.READ if walk.symbol(function).startswith(_READ_ONLY_EXTERNALS) else Access.BOTH, []
         skipped = len(op.operands) - len(function.attributes["function_type"].value.inputs)
         if position >= skipped:

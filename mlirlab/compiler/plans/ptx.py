@@ -9,6 +9,9 @@ from ..steps import Step
 from . import gpu, lowering
 
 _KERNELS = ("gpu.module",)
+_ON_WARPS = ("gpu.subgroup_", "gpu.num_subgroups", "gpu.shuffle", "gpu.rotate", "gpu.all_reduce")
+_LEFT = ("arith.", "memref.", "ub.")
+"""What lowering vectors leaves."""
 
 
 class Facts(NamedTuple):
@@ -30,14 +33,16 @@ def steps(options: Options, chip: str) -> list[Step]:
         "ptx",
         [
             Step("legalize-kernels", quiet=True),
+            Step("expand-warp-ops", when=_ON_WARPS, quiet=True),
             *lowering.to_loops(options),
             *(step for step in structured if step.name not in ("convert-math-to-calls", "convert-math-to-funcs")),
-            Step("record-kernel-failures", quiet=True),
             Step("convert-nvgpu-to-nvvm", when=("nvgpu.",), anchor=_KERNELS),
+            Step("record-kernel-failures", when=("cf.assert",), quiet=True),
             Step("convert-scf-to-cf", when=("scf.",), anchor=_KERNELS, quiet=True),
             Step("convert-gpu-to-nvvm", anchor=_KERNELS, quiet=True),
             Step(contraction.text, when=("vector.",), anchor=_KERNELS, quiet=True),
-            Step("convert-gpu-to-nvvm", anchor=_KERNELS, quiet=True),
+            Step("convert-gpu-to-nvvm", when=_LEFT, anchor=_KERNELS, quiet=True),
+            Step("convert-math-to-llvm", when=("math.",), anchor=_KERNELS, quiet=True),
             Step("convert-nvvm-to-llvm", when=("nvvm.",), anchor=_KERNELS, quiet=True),
             Step("canonicalize", anchor=_KERNELS, quiet=True),
             Step("reconcile-unrealized-casts", anchor=_KERNELS, quiet=True),

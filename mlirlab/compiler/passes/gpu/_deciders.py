@@ -8,7 +8,7 @@ _OF_SIZES_ALONE = (
     *("arith.", "index.", "math.", "affine.apply", "affine.min", "affine.max", "memref.dim", "memref.get_global"),
     *("gpu.thread_id", "gpu.block_", "gpu.grid_dim", "gpu.global_id", "gpu.lane_id", "gpu.dynamic_shared_memory"),
     *("vector.broadcast", "vector.step", "vector.create_mask", "vector.constant_mask", "vector.reduction"),
-    *("vector.shape_cast", "memref.alloca"),
+    *("vector.shape_cast", "memref.alloca", "nvvm.read.ptx.sreg.dynamic_smem_size"),
     *(name for name in buffers.VIEWS if name != "memref.reshape"),
 )
 

@@ -9,8 +9,8 @@ from ...snapshot import Listing
 
 _TRANSLATABLE = ("llvm.", "nvvm.")
 _GLUE = ("builtin.unrealized_conversion_cast", "gpu.func", "func.func")
-_DYNAMIC_ALIGNMENT, _STATIC_ALIGNMENT = 1024, 128
-"""Of workgroup memory: what swizzled and plain bulk copies need."""
+_ALIGNMENT, _SWIZZLE_ALIGNMENT = 32, 1024
+"""Of workgroup memory. Loads of matrices need the first, and a swizzle's pattern follows the address."""
 _VERSIONS = {"sm_90a": 80, "sm_90": 80, "sm_89": 78, "sm_87": 74}
 
 
@@ -36,11 +36,14 @@ def run(module: ir.Operation, *, chip: str = "sm_90a", level: int = 2) -> Listin
 
 def _finish(kernels: ir.Operation) -> None:
     """Align workgroup memory, and let LLVM drop the functions that it has inlined."""
+    text = [op.attributes["asm_string"].value for op in walk.named(kernels, "llvm.inline_asm")]
+    is_bulk = walk.ops(kernels, "nvvm.cp.async.bulk") or any("async.bulk" in each or "wgmma" in each for each in text)
     for op in walk.symbols(kernels).values():
         if op.name == "llvm.mlir.global" and op.attributes["addr_space"].value == 3:
             dynamic = str(op.attributes["global_type"]).startswith("!llvm.array<0 x")
             given = op.attributes["alignment"].value if "alignment" in op.attributes else 0
-            wanted = max(given, _DYNAMIC_ALIGNMENT if dynamic else _STATIC_ALIGNMENT)
+            swizzled = dynamic or (is_bulk and not walk.symbol(op).startswith("__mbarrier"))
+            wanted = max(given, _SWIZZLE_ALIGNMENT if swizzled else _ALIGNMENT)
             op.attributes["alignment"] = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), wanted)
             if dynamic:  # Otherwise it is one static byte, and other buffers may follow it.
                 op.attributes["linkage"] = ir.Attribute.parse("#llvm.linkage<external>")

@@ -27,3 +27,34 @@ llvm.func internal @mlirlab_record(%number: i64, %a: i64, %b: i64, %c: i64) {
   nvvm.exit
   llvm.unreachable
 }
+
+// A thread that waits for another would wait for ever once that has exited, so it keeps an eye on the flag.
+llvm.func internal @mlirlab_give_up() {
+  %addresses = llvm.mlir.addressof @mlirlab_failure : !llvm.ptr<1>
+  %flag = llvm.load %addresses : !llvm.ptr<1> -> !llvm.ptr<1>
+  %taken = llvm.load volatile %flag : !llvm.ptr<1> -> i32
+  %failed = llvm.trunc %taken : i32 to i1
+  llvm.cond_br %failed, ^exit, ^return
+^exit:
+  nvvm.exit
+  llvm.unreachable
+^return:
+  llvm.return
+}
+
+// Takes the place of nvvm.mbarrier.try_wait.parity.
+llvm.func internal @mlirlab_wait(%barrier: !llvm.ptr<3>, %phase: i32, %ticks: i32) {
+  %address = llvm.ptrtoint %barrier : !llvm.ptr<3> to i32
+  llvm.br ^try
+^try:
+  %done = llvm.inline_asm has_side_effects
+      "{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [$1], $2, $3; selp.b32 $0, 1, 0, p; }",
+      "=r,r,r,r,~{memory}" %address, %phase, %ticks : (i32, i32, i32) -> i32
+  %over = llvm.trunc %done : i32 to i1
+  llvm.cond_br %over, ^return, ^look
+^look:
+  llvm.call @mlirlab_give_up() : () -> ()
+  llvm.br ^try
+^return:
+  llvm.return
+}

@@ -22,8 +22,28 @@ _COPIES = ("memref.realloc", "bufferization.clone")
 
 def run(module: ir.Operation) -> None:
     if DONE not in module.attributes:
-        _Inserter(module).run()
+        functions = [op for op in signatures.functions(module).values() if walk.has_body(op)]
+        ops = [op for function in functions for op in walk.ops(function)]
+        if any(map(_hides_accesses, ops)):
+            _flush_after_each(module, ops)
+        else:
+            _Inserter(module).run()
         module.attributes[DONE] = ir.UnitAttr.get()
+
+
+def _hides_accesses(op: ir.Operation) -> bool:
+    """Whether memrefs may be reached through raw pointers, as they are once host code is partly lowered."""
+    if op.name == "builtin.unrealized_conversion_cast" or op.name.startswith("ptr."):
+        return any(map(buffers.is_memref, (*op.operands, *op.results)))
+    return op.name == "memref.extract_aligned_pointer_as_index" and not _only_compares_address(op)
+
+
+def _flush_after_each(module: ir.Operation, ops: list[ir.Operation]) -> None:
+    requests = _requests.Requests(module)
+    for op in ops:
+        if op.name in ("gpu.launch_func", "gpu.memcpy", "gpu.memset"):
+            with build.before(op):
+                requests.call("flush", []).move_after(op)
 
 
 class _Inserter:

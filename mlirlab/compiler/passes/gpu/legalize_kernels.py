@@ -3,11 +3,13 @@
 import re
 
 from mlir import ir
-from mlir.dialects import builtin
+from mlir.dialects import arith, builtin, linalg, memref, nvvm
 
 from ...ir import build, walk
+from ...ir.diagnostics import error_at
 from ..calling import _llvm
 from ..lowering import _symbols
+from ..sim._combining import combine
 
 TENSOR_MAP_TYPE = "!nvgpu.tensormap.descriptor"
 NAME = "mlirlab.launched_as"
@@ -16,10 +18,11 @@ NAME = "mlirlab.launched_as"
 
 def run(module: ir.Operation) -> None:
     for container in walk.named(module, "gpu.module"):
+        for op in walk.named(container, *_RULES):
+            with build.before(op):
+                _RULES[op.name](op)
         symbols = walk.symbols(container)
         for name, op in symbols.items():
-            if op.name == "gpu.func":
-                _take_tensor_maps_by_address(op)
             if not re.fullmatch(r"[A-Za-z]\w*|_\w+", name, re.ASCII):
                 op.attributes[NAME] = ir.StringAttr.get(name)
                 legal = _symbols.unused("kernel_" + re.sub(r"\W", "_", name, flags=re.ASCII), walk.symbols(container))
@@ -36,3 +39,39 @@ def _take_tensor_maps_by_address(kernel: ir.Operation) -> None:
                 cast = builtin.UnrealizedConversionCastOp([declared], [argument])
             argument.replace_all_uses_except(cast.result, cast.operation)
             kernel.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(inputs, []))
+
+
+def _size_dynamic_memory(op: ir.Operation) -> None:
+    """Upstream gives it a size of 0."""
+    for query in [user for user in walk.users(op.result) if user.name == "memref.dim"]:
+        size = nvvm.read_ptx_sreg_dynamic_smem_size(ir.IntegerType.get_signless(32))
+        build.replace(query, arith.index_cast(query.result.type, size))
+
+
+def _copy_with_loops(op: ir.Operation) -> None:
+    """Upstream would call a library that only the host has."""
+    linalg.copy(op.operands[0], outs=[op.operands[1]])
+    op.erase()
+
+
+def _multiply_atomically(op: ir.Operation) -> None:
+    kind = arith.AtomicRMWKind(op.attributes["kind"].value).name
+    if kind.startswith("mul"):
+        value, *place = op.operands
+        generic = ir.Operation.create("memref.generic_atomic_rmw", [value.type], place, regions=1)
+        with ir.InsertionPoint(block := generic.regions[0].blocks.append(value.type)):
+            memref.AtomicYieldOp(combine(kind, block.arguments[0], value))
+        build.replace(op, generic.result)
+
+
+def _refuse_print(op: ir.Operation) -> None:
+    raise error_at(op, "'vector.print' cannot run in a CUDA kernel: use gpu.printf.")
+
+
+_RULES = {
+    "gpu.func": _take_tensor_maps_by_address,
+    "gpu.dynamic_shared_memory": _size_dynamic_memory,
+    "memref.copy": _copy_with_loops,
+    "memref.atomic_rmw": _multiply_atomically,
+    "vector.print": _refuse_print,
+}

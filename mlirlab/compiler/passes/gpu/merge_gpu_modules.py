@@ -9,6 +9,14 @@ from ...ir import buffers, build, signatures, walk
 from ...ir.diagnostics import error_at
 from ..lowering import _symbols
 
+_REFERENCES = {
+    "func.call": "callee",
+    "llvm.call": "callee",
+    "func.constant": "value",
+    "memref.get_global": "name",
+    "llvm.mlir.addressof": "global_name",
+}
+
 
 def run(module: ir.Operation) -> None:
     containers = [op for op in walk.children(walk.body(module)) if op.name == "gpu.module"]
@@ -34,8 +42,41 @@ def run(module: ir.Operation) -> None:
             launch.attributes["kernel"] = ir.SymbolRefAttr.get([walk.symbol(first), walk.symbol(kernel)])
         if kernel.name == "gpu.func":
             _pass_wide_values_in_memory(kernel, sites)
+    _erase_device_only(module, taken)
     if not taken or (for_call and not launches):
         first.erase()
+
+
+def _erase_device_only(module: ir.Operation, on_device: dict[str, ir.Operation]) -> None:
+    """Outlining copies the functions and globals that kernels use, and leaves them to the host as well."""
+    copied = {name: op for name, op in walk.symbols(module).items() if name in on_device and op.name != "gpu.module"}
+    if not copied:
+        return
+    pending = [op for op in signatures.functions(module).values() if walk.symbol(op) not in copied]
+    pending += [
+        op
+        for op in copied.values()
+        if op.name == "func.func" and walk.is_public(op) and not walk.ops(op, "gpu.", "nvgpu.", "nvvm.")
+    ]
+    needed = set(map(walk.symbol, pending))
+    while pending:
+        for op in walk.named(pending.pop(), *_REFERENCES):
+            name = getattr(op.attributes.get(_REFERENCES[op.name]), "value", None)
+            if name in copied and name not in needed:
+                needed.add(name)
+                pending.append(copied[name])
+    for name, op in copied.items():
+        if name not in needed:
+            op.erase()
+        elif op.name == "memref.global" and _is_written(module, name):
+            raise error_at(
+                op, f"A function that a kernel calls cannot share @{name} with the host: pass it as an argument."
+            )
+
+
+def _is_written(module: ir.Operation, name: str) -> bool:
+    uses = [op for op in walk.named(module, "memref.get_global") if op.attributes["name"].value == name]
+    return any(buffers.Access.WRITE in buffers.access(op.result) for op in uses)
 
 
 def _pass_wide_values_in_memory(kernel: ir.Operation, launches: list[ir.Operation]) -> None:

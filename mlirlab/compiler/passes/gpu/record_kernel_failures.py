@@ -27,6 +27,8 @@ def run(module: ir.Operation) -> None:
         details = {op.block: op for op in walk.named(container, "func.call") if _callee(op) == _DETAIL}
         failures = [note_at(op, op.attributes["msg"].value) for op in assertions]
         container.attributes[_FAILURES] = ir.ArrayAttr.get([ir.StringAttr.get(json.dumps(each)) for each in failures])
+        # The calls that this adds also keep a kernel from being launched unwatched, when the flag may be another's.
+        _end_waits(container)
         for kernel in walk.named(container, "gpu.func"):
             if (positions := _deciders.of_assertions(kernel)) is not None:
                 kernel.attributes[_DECIDERS] = ir.DenseI64ArrayAttr.get(positions)
@@ -37,12 +39,26 @@ def run(module: ir.Operation) -> None:
         if declaration := walk.symbols(container).get(_DETAIL):
             declaration.erase()
         support = build.fixed_ir(Path(__file__).with_name("failure.mlir"))
-        for op in walk.children(walk.body(support)):
-            op.clone(ir.InsertionPoint(walk.body(container)))
+        called = set(map(_callee, walk.named(container, "llvm.call")))
+        for name, op in walk.symbols(support).items():
+            if name != "mlirlab_wait" or name in called:  # Older chips do not know its instruction.
+                op.clone(ir.InsertionPoint(walk.body(container)))
 
 
 def _callee(call: ir.Operation) -> str:
     return str(call.attributes["callee"].value) if "callee" in call.attributes else ""
+
+
+def _end_waits(container: ir.Operation) -> None:
+    for loop in walk.named(container, "scf.while"):
+        if walk.ops(loop, "memref.atomic", "memref.generic_atomic", "llvm.atomic", "llvm.cmpxchg", "nvvm.mbarrier"):
+            with build.before(walk.children(walk.body(loop))[0]):
+                _llvm.call("mlirlab_give_up", [])
+    for wait in walk.named(container, "nvvm.mbarrier.try_wait.parity"):
+        if str(wait.operands[0].type) == "!llvm.ptr<3>":
+            with build.before(wait):
+                _llvm.call("mlirlab_wait", wait.operands)
+            wait.erase()
 
 
 def _record(assertion: ir.Operation, number: int, detail: ir.Operation | None) -> None:
@@ -63,7 +79,7 @@ def facts(snapshot: Snapshot) -> Facts:
     callees = (
         {name: set(map(_callee, walk.named(op, "llvm.call"))) for name, op in functions.items()} if failures else {}
     )
-    fallible = {_RECORD, ""}
+    fallible = {_RECORD, "mlirlab_give_up", ""}
     while more := {name for name, called in callees.items() if called & fallible} - fallible:
         fallible |= more
     names = {op.attributes[NAME].value if NAME in op.attributes else name: name for name, op in functions.items()}

@@ -17,7 +17,6 @@ _GLUE = ("builtin.unrealized_conversion_cast", "bufferization.to_tensor", "buffe
 _CONTAINERS = ("func.func", "builtin.module", "gpu.module")
 _OTHER_PASSES = (
     Step("one-shot-bufferize{bufferize-function-boundaries}", when=("tensor.", "bufferization.")),
-    Step("gpu-kernel-outlining", when=("gpu.launch",)),
     Step("gpu-lower-to-nvvm-pipeline", when=("gpu.",)),
     Step("convert-nvgpu-to-nvvm", when=("nvgpu.",)),
     Step("convert-nvvm-to-llvm", when=("nvvm.",)),
@@ -48,6 +47,8 @@ def _advice(module: ir.Operation, op: ir.Operation) -> str:
         return (
             f"The dialect '{op.name.partition('.')[0]}' is not part of MLIR, so only a pass of your own can lower it."
         )
+    if op.name in ("gpu.launch", "gpu.launch_func"):
+        return "The target 'cpu' runs no kernels: choose 'sim', or a GPU."
     options = Options()
     planned = (
         *lowering.front(),
