@@ -3,13 +3,12 @@
 import re
 
 from mlir import ir
-from mlir.dialects import arith, builtin, linalg, memref, nvvm
+from mlir.dialects import arith, builtin, linalg, nvvm
 
 from ...ir import build, walk
 from ...ir.diagnostics import error_at
 from ..calling import _llvm
 from ..lowering import _symbols
-from ..sim._combining import combine
 
 TENSOR_MAP_TYPE = "!nvgpu.tensormap.descriptor"
 NAME = "mlirlab.launched_as"
@@ -54,16 +53,6 @@ def _copy_with_loops(op: ir.Operation) -> None:
     op.erase()
 
 
-def _multiply_atomically(op: ir.Operation) -> None:
-    kind = arith.AtomicRMWKind(op.attributes["kind"].value).name
-    if kind.startswith("mul"):
-        value, *place = op.operands
-        generic = ir.Operation.create("memref.generic_atomic_rmw", [value.type], place, regions=1)
-        with ir.InsertionPoint(block := generic.regions[0].blocks.append(value.type)):
-            memref.AtomicYieldOp(combine(kind, block.arguments[0], value))
-        build.replace(op, generic.result)
-
-
 def _refuse_print(op: ir.Operation) -> None:
     raise error_at(op, "'vector.print' cannot run in a CUDA kernel: use gpu.printf.")
 
@@ -72,6 +61,5 @@ _RULES = {
     "gpu.func": _take_tensor_maps_by_address,
     "gpu.dynamic_shared_memory": _size_dynamic_memory,
     "memref.copy": _copy_with_loops,
-    "memref.atomic_rmw": _multiply_atomically,
     "vector.print": _refuse_print,
 }
