@@ -1,6 +1,7 @@
 """How quickly the stepper answers, timed inside Chromium running JupyterLab."""
 
 import statistics
+import sys
 import tempfile
 from pathlib import Path
 
@@ -18,9 +19,11 @@ window.until = (start, condition) => new Promise((resolve) => {
 });
 0"""
 RUN = """async (cell) => {
-  const start = performance.now();
+  const line = () => cell.querySelector(".mlirlab .ml-main .ml-line");
+  const [old, start] = [cell.querySelector(".mlirlab"), performance.now()];
   const done = jupyterapp.commands.execute("notebook:run-cell").then(() => performance.now() - start);
-  return Promise.all([until(start, () => cell.querySelector(".mlirlab .ml-main .ml-line")), done]);
+  const isMagic = jupyterapp.shell.currentWidget.content.activeCell.model.sharedModel.source.startsWith("%");
+  return Promise.all([isMagic && until(start, () => line() && !old?.contains(line())), done]);
 }"""
 STEP = """async (stepper, key) => {
   const index = () => stepper.querySelector(".ml-main").dataset.index;
@@ -36,7 +39,7 @@ SCROLL = """(stepper, fraction) => {
   code.scrollTop = fraction * code.scrollHeight;
   return until(start, () => first() !== before);
 }"""
-RESIDENT = "import resource; print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)"
+PEAK_MEGABYTES = f"__import__('resource').getrusage(0).ru_maxrss >> {20 if sys.platform == 'darwin' else 10}"
 
 
 def steps(lab, cell, pause):
@@ -53,10 +56,11 @@ def steps(lab, cell, pause):
 
 def small(lab):
     lab.new()
-    runs = []
+    cell, runs = lab.type("print(1)"), []
+    yield "for scale, print(1): finished", [cell.evaluate(RUN)[1] for _ in range(10)], None
     for number in range(12):
-        cell = lab.type("%%toy\n" + TOY.replace("NUMBER", str(number)))
-        lab.page.wait_for_timeout(1000)
+        lab.edit("%%toy\n" + TOY.replace("NUMBER", str(number)))
+        lab.page.wait_for_timeout(1500)
         runs.append(cell.evaluate(RUN))
     shown, done = zip(*runs[2:], strict=True)
     yield "edited Toy cell: stepper on screen", shown, 100
@@ -69,7 +73,7 @@ def large(lab, lines):
     path = lab.new()
     (lab.folder / "large.mlir").write_text(large_module(lines))
     lab.run("%%toy\n" + TOY.replace("NUMBER", "1"))
-    before = int(lab.run(RESIDENT).locator(".jp-OutputArea-output").inner_text())
+    before = int(lab.printed(PEAK_MEGABYTES))
     cell = lab.type(f"%mlir large.mlir --passes '{SIXTY_PASSES}'")
     shown, done = cell.evaluate(RUN)
     name = f"{lines:,} lines, 60 passes"
@@ -77,7 +81,7 @@ def large(lab, lines):
     yield f"{name}: all stages", [done], None
     yield f"{name}: a step", next(steps(lab, cell, 1000)), 100
     yield f"{name}: a scroll", [cell.locator(".mlirlab").evaluate(SCROLL, n / 10) for n in range(9, 0, -1)], 100
-    grown = int(lab.run(RESIDENT).locator(".jp-OutputArea-output").inner_text()) - before
+    grown = int(lab.printed(PEAK_MEGABYTES)) - before
     yield f"{name}: growth of the kernel's peak memory (MB)", [grown], 200
     lab.close()
     yield f"{name}: saved notebook (KB)", [path.stat().st_size / 1000], 1000

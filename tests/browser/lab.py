@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -114,6 +115,21 @@ class Lab:
             [source, name],
         )
         return self.page.get_by_test_id(name)
+
+    def edit(self, source):
+        """Replace the text of the active cell."""
+        self.page.evaluate(
+            "text => jupyterapp.shell.currentWidget.content.activeCell.model.sharedModel.setSource(text)", source
+        )
+
+    def printed(self, expression):
+        """The value of a Python expression in the kernel, as text."""
+        return (
+            self.run(f"print({expression})")
+            .locator(".jp-OutputArea-output", has_text=re.compile(r"\S"))
+            .inner_text()
+            .strip()
+        )
 
     def run(self, source):
         """Run a new cell to its end. Returns its locator."""

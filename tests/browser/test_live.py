@@ -25,10 +25,6 @@ def choose(stepper, item):
     stepper.get_by_role("menuitem", name=item).click()
 
 
-def printed(lab, code):
-    return lab.run(f"print({code})").locator(".jp-OutputArea-output")
-
-
 def test_stepping_through_a_toy_cell_changes_text_diff_and_graph(lab, toy):
     cell = lab.run(f"%%toy\n{toy}")
     stepper = cell.locator(".mlirlab")
@@ -62,7 +58,7 @@ def test_index_is_shared_with_python_and_unchanged_passes_are_folded(lab):
     stepper = cell.locator(".mlirlab")
     expect(stepper.locator(".ml-name")).to_have_text(["input", "lower-affine", "convert-scf-to-cf"])
     stepper.get_by_role("button", name="Next stage").click()
-    expect(printed(lab, "w.index")).to_have_text("2")
+    assert lab.printed("w.index") == "2"
     lab.run("w.index = 3")
     expect(stepper.locator(".ml-title")).to_have_text("convert-scf-to-cf")
     stepper.get_by_role("button", name="Show 1 unchanged pass").click()
@@ -124,7 +120,7 @@ def test_editing_the_pipeline_and_the_ir(lab):
     area.fill(area.input_value().replace("divf", "subf"))
     area.press("Shift+Enter")
     expect(stepper.get_by_label("IR", exact=True)).to_contain_text("arith.subf")
-    expect(printed(lab, "[stage.name for stage in m.stages]")).to_have_text("['input', 'lower-affine', 'canonicalize']")
+    assert lab.printed("[stage.name for stage in m.stages]") == "['input', 'lower-affine', 'canonicalize']"
 
 
 def test_switching_to_the_build_that_a_call_ran(lab):
@@ -164,17 +160,14 @@ def test_running_a_cell_again_comes_back_to_the_same_pass_and_frees_the_old_step
     count = "len(mlirlab.views.widget._displayed)"
     stepper = lab.run(f"%%mlir\n{KERNEL}").locator(".mlirlab")
     go(stepper, "convert-scf-to-cf")
-    before = int(printed(lab, count).inner_text())
+    before = int(lab.printed(count))
     lab.page.evaluate("jupyterapp.shell.currentWidget.content.activeCellIndex -= 1")
     for constant in ("3.0", "4.0", "5.0"):
-        source = f"%%mlir\n{KERNEL.replace('2.0', constant)}"
-        lab.page.evaluate(
-            "text => jupyterapp.shell.currentWidget.content.activeCell.model.sharedModel.setSource(text)", source
-        )
+        lab.edit(f"%%mlir\n{KERNEL.replace('2.0', constant)}")
         lab.command("notebook:run-cell")
         expect(stepper.get_by_label("IR", exact=True)).to_contain_text(f"constant {constant}")
         expect(stepper.locator(".ml-title")).to_have_text("convert-scf-to-cf")
-    assert int(printed(lab, count).inner_text()) <= before + 1
+    assert int(lab.printed(count)) <= before + 1
 
 
 def test_a_failed_cell_opens_at_its_error(lab):
