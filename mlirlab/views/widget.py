@@ -86,13 +86,12 @@ class Stepper(anywidget.AnyWidget):
 
     def _open(self) -> None:
         first = self.session.stages("0")[0]
-        questions: list[list[Any]] = [["text", "0", 0]]
+        questions: list[list[Any]] = [["rows", "0", 0], ["text", "0", 0]]
         if first.language == "ast":
             questions.append(["source", "0"])
         elif first.text.count("\n") <= _LINES_TO_OPEN_WITH_GRAPH:
             questions += [["summary", "0", 0], ["graph", "0", 0, "cfg", None, None]]
         self._tell(questions)
-        self._tell_rows("0", 0)
 
     def _tell_rows(self, pipeline: str, start: int) -> int:
         rows = self.session.rows(pipeline, start)
