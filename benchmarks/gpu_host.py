@@ -77,15 +77,20 @@ def report(case: str, ours: float, peer: str, theirs: float) -> None:
 
 
 def first_call() -> None:
-    """The very first also starts the compiler, on both sides."""
+    """`%load_ext` starts mlirlab's compiler ahead of the first cell; a script's first call pays for that too."""
     import torch
 
     x = torch.ones(2**20, device="cuda")
-    for case, operation, function in (("first in the process", "mulf", torch.mul), ("a later one", "subf", torch.sub)):
-        text = CHAIN.replace("OPERATION", operation)
-        ours = seconds(lambda text=text: compiled(text)(x, x), 1, 1)  # type: ignore[misc]
-        theirs = seconds(lambda function=function: torch.compile(lambda a, b: function(a, b))(x, x), 1, 1)  # type: ignore[misc]
-        report(f"first call, {case}", ours, "torch.compile", theirs)
+    theirs = seconds(lambda: torch.compile(lambda a, b: a * b)(x, x), 1, 1)
+    report("first call, starting the compiler", first(x, "mulf"), "torch.compile", theirs)
+    ours = first(x, "subf")
+    report("first call, compiler running", ours, "torch.compile", theirs)
+    again = seconds(lambda: torch.compile(lambda a, b: a - b)(x, x), 1, 1)
+    report("the same, beside torch's second function", ours, "torch.compile", again)
+
+
+def first(x: Any, operation: str) -> float:
+    return seconds(lambda: compiled(CHAIN.replace("OPERATION", operation))(x, x), 1, 1)
 
 
 def launch() -> None:

@@ -55,6 +55,12 @@ def device_of(target: str) -> Device:
     return named(chosen).device()
 
 
+def wait(target: str) -> None:
+    """Wait for the work that calls on `target` have queued."""
+    if target != "cpu":
+        device_of(target).synchronize()
+
+
 def _best() -> str | None:
     return next((target for target in _REAL if not named(target).missing() and named(target).is_real()), None)
 

@@ -211,7 +211,7 @@ def is_on_gpu(value: Any) -> bool:
 
 def adopt(value: Any) -> DeviceArray:
     """Such an array as one of ours, over the same memory."""
-    if isinstance(value, DeviceArray):
+    if isinstance(value, DeviceArray) and not value.stream:
         return value
     from .cuda import exchange
 

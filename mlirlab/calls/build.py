@@ -114,4 +114,4 @@ class Build:
         launches = any(request.kind == "launch" for request in manifest.requests.values())
         lowered = erased.previous if erased and launches else None
         kernels = device.load(lowered.outcome, self.module.options) if lowered else None
-        return host.Program(device, kernels, manifest, self.abi)
+        return host.Program(device, kernels, manifest, self.abi, self.module.source)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import functools
 import itertools
 import sys
 from collections.abc import Callable, Sequence
@@ -17,8 +16,6 @@ from ..backends.device_array import ON_DEVICE, Block, DeviceArray, Outline
 from ..backends.host import program as host
 from ..backends.host.operands import read
 from ..compiler.signature import Parameter
-from ..errors import RunError
-from ..source import Source
 from . import layout
 from .gpu_call import ALIGNMENT, GpuCall
 from .native_code import I64, VOID
@@ -63,12 +60,8 @@ class _Packet:
         self._device, self._host = device, layout.address(self.memory)
 
     def send(self, size: int) -> None:
-        try:
-            if size:
-                self._device.upload(self.block.address, self._host, size)
-        except BaseException:
-            self.busy.value = 0
-            raise
+        if size:
+            self._device.upload(self.block.address, self._host, size)
 
     def fetch(self, start: int, end: int) -> None:
         if start < end:
@@ -164,8 +157,10 @@ class GpuGenerator(Generator):
             self._store(busy, 0, I64(1))
             for n in (n for n in places if n < count):
                 self._call("memcpy", I64, b.add(memory, places[n][0]), data[n], places[n][1])
-            self._give_up_if_null(none := self._call_with_numbers(self._packet.send, sent), owned)
-            self._call("Py_DecRef", VOID, none)
+            self._call("Py_DecRef", VOID, none := self._call_with_numbers(self._packet.send, sent))
+            with b.if_then(b.icmp_unsigned("==", none, I64(0)), likely=False):
+                self._store(busy, 0, I64(0))
+                self._give_up(owned)
         there = I64(self._packet.block.address + ON_DEVICE)
         return [
             b.select(self._packed, b.add(there, places[same.get(n, n)][0]), each) if n in on_host else each
@@ -176,7 +171,7 @@ class GpuGenerator(Generator):
         b, outcome = self._builder, self._scratch(1)
         self._store(outcome, 0, status)
         with b.if_then(b.icmp_unsigned("!=", self._load(self._state, host.State.has_session.offset), I64(0))):
-            self._tidy(outcome, functools.partial(_finish, self.call.build.module.source), self._state)
+            self._tidy(outcome, host.finish, self._state)
         if self._packet is not None:
             with b.if_then(self._packed):
                 with b.if_then(self._tidy(outcome, self._packet.fetch, self._first_written, self._end)):
@@ -202,14 +197,8 @@ class GpuGenerator(Generator):
         return succeeded
 
 
-def _finish(source: Source, state: int) -> None:
-    try:
-        host.finish(state)
-    except RunError as error:
-        raise error.quoting(source).with_traceback(None) from None
-
-
 def _recogniser(value: Any) -> Any:
     from ..backends.cuda import exchange
 
-    return exchange.recogniser(type(value))
+    kind: type = type(value)
+    return exchange.recogniser(kind)

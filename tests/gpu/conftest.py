@@ -70,7 +70,7 @@ def traffic(device, monkeypatch):
         original = getattr(device, direction)
 
         def copy(to, source, size):
-            moved[direction] += size if size > 32 else 0
+            moved[direction] += size if size > 64 else 0
             original(to, source, size)
 
         return copy

@@ -1,5 +1,9 @@
 """Hand-written kernels, the host's GPU ops, and their mistakes."""
 
+import re
+import signal
+import threading
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -130,6 +134,29 @@ def test_mistakes_with_device_memory(build, device, mistake, message, line):
     with pytest.raises(mlirlab.RunError, match=message) as caught:
         build(EXPLICIT.replace("// before", mistake))["f"](A.copy())
     assert (caught.value.line, device.pool.used) == (line, before)
+
+
+def test_a_loop_of_launches_can_be_interrupted(build):
+    f = build("""func.func @f(%a: memref<8xf32>, %times: index) {
+      constants
+      scf.for %k = %c0 to %times step %c1 { each %i below %c8 { memref.store %one, %a[%i] : memref<8xf32> } end }
+      return
+    }""")["f"]
+    f(a := A[:8].copy(), 1)
+    for delay in (0.01, 0.02, 0.03):
+        threading.Timer(delay, signal.raise_signal, [signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            f(a, 2**60)
+    f(a := A[:8].copy(), 2)
+    assert a.sum() == 8
+
+
+@pytest.mark.parametrize("space", ["1", "#gpu.address_space<global>"])
+def test_memory_spaces_on_the_host(module, full_target, space):
+    of_the_buffer = r"(\(%n\) :|%d\[%i\] :|dealloc %d :|%d, %a :|%a, %d : memref<\?xf32>,) memref<\?xf32>"
+    text = re.sub(of_the_buffer, r"\1 !far", EXPLICIT)
+    module(f"!far = memref<?xf32, {space}> {text}", full_target)["f"](a := A.copy())
+    assert_array_equal(a, A + 1)
 
 
 def test_too_many_threads(build):
@@ -269,8 +296,9 @@ def test_dynamic_workgroup_memory_has_its_size(module, full_target):
 
 
 @pytest.mark.parametrize("lowered", ["finalize-memref-to-llvm", "convert-func-to-llvm", "gpu-async-region"])
-def test_after_the_users_own_passes(build, twice_text, lowered):
-    assert_array_equal(build(twice_text, passes=f"gpu-kernel-outlining,{lowered}")["twice"](A), 2 * A + 2)
+def test_after_the_users_own_passes(module, full_target, twice_text, lowered):
+    twice = module(twice_text, full_target, passes=f"gpu-kernel-outlining,{lowered}")["twice"]
+    assert_array_equal(twice(A), 2 * A + 2)
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,9 @@ def adopt(value: Any) -> DeviceArray:
     """Another library's array. Our work from now on comes after what has been queued for it."""
     gpu = backends.device_of("cuda")
     torch = sys.modules.get("torch")
-    if torch and isinstance(value, torch.Tensor):
+    if isinstance(value, DeviceArray):
+        array = value
+    elif torch and isinstance(value, torch.Tensor):
         array = _from_capsule(torch.utils.dlpack.to_dlpack(value.detach()))
         array.stream = torch.cuda.current_stream(value.device).cuda_stream
     elif "stream" in (interface := getattr(value, "__cuda_array_interface__", {})) or not hasattr(value, "__dlpack__"):

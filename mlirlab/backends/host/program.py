@@ -15,6 +15,7 @@ from ...compiler import requests
 from ...compiler.requests import Manifest, Request
 from ...compiler.signature import Parameter, Signature
 from ...errors import Error
+from ...source import Source
 from ..device import Device, Kernels
 from ..native import guard, linker
 from . import operands
@@ -67,7 +68,10 @@ class Site:
 
 
 class Program:
-    def __init__(self, device: Device, kernels: Kernels | None, manifest: Manifest, abi: Signature) -> None:
+    def __init__(
+        self, device: Device, kernels: Kernels | None, manifest: Manifest, abi: Signature, source: Source
+    ) -> None:
+        self.source = source
         self.device, self.kernels, self.device_only = device, kernels, manifest.device_only
         self.sites = {number: Site(request) for number, request in manifest.requests.items()}
         made = [each for each in abi.results if each.sizes is not None]
@@ -106,31 +110,24 @@ def session(state: int) -> Session:
 
 
 def finish(state: int) -> None:
-    """End the call's session, and raise the error that stopped the call, if one of its requests did."""
     if (ended := _sessions.pop(state, None)) is not None:
         ended.finish()
 
 
-def _serve(state: int, number: int, slots: int) -> bool:
+def _serve(state: int, number: int, slots: int) -> None:
     current = _sessions.get(state) or session(state)
     site = current.program.sites[number]
     try:
         site.serve(current, site, list(site.slots.unpack(site.memory.from_address(slots))))
-    except BaseException as error:
-        if isinstance(error, Error):
-            error.line = error.line or site.request.line
-        current.error = error
-        return False
-    return True
-
-
-_serve_native = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_size_t, ctypes.c_int64, ctypes.c_size_t)(_serve)
+    except Error as error:
+        current.has_failed, error.line = True, error.line or site.request.line
+        raise error.quoting(current.program.source).with_traceback(None) from None
 
 
 @functools.cache
 def _library() -> Mapping[str, int]:
     text = (Path(__file__).parent / "requests.ll").read_text(encoding="utf-8")
-    imports = guard.get().symbols | {"mlirlab_gpu_python": linker.address_of(_serve_native)}
+    imports = guard.get().symbols | {"mlirlab_serve": id(_serve)}
     return linker.load(text, imports, ["mlirlab_request"])
 
 

@@ -7,14 +7,18 @@
 ;               a record or null for each request, program, frame, whether Python has a session
 %State = type { ptr, ptr, ptr, i64 }
 
-@failed = private constant [24 x i8] c"The GPU runtime failed.\00"
+@three_numbers = private constant [4 x i8] c"LLL\00"
+@mlirlab_serve = external global i8 ; A Python function.
 
 declare ptr @mlirlab_thread()
 declare ptr @mlirlab_current()
 declare void @mlirlab_enter()
 declare void @mlirlab_resume()
-declare void @mlirlab_fail(ptr, i64, i64) noreturn
-declare zeroext i1 @mlirlab_gpu_python(ptr, i64, ptr)
+declare void @mlirlab_stop() noreturn
+declare i32 @PyGILState_Ensure()
+declare void @PyGILState_Release(i32)
+declare ptr @PyObject_CallFunction(ptr, ptr, ...)
+declare void @Py_DecRef(ptr)
 
 define void @mlirlab_request(i64 %number, ptr %slots) {
 entry:
@@ -37,11 +41,16 @@ python:
   ; The call is hidden meanwhile, since nothing may jump over Python's frames.
   %thread = call ptr @mlirlab_thread()
   store volatile ptr null, ptr %thread
-  %served = call zeroext i1 @mlirlab_gpu_python(ptr %state, i64 %number, ptr %slots)
+  %gil = call i32 @PyGILState_Ensure()
+  %result = call ptr (ptr, ptr, ...) @PyObject_CallFunction(
+      ptr @mlirlab_serve, ptr @three_numbers, ptr %state, i64 %number, ptr %slots)
+  call void @Py_DecRef(ptr %result)
+  call void @PyGILState_Release(i32 %gil)
   store volatile ptr %call, ptr %thread
-  br i1 %served, label %done, label %stop
+  %raised = icmp eq ptr %result, null
+  br i1 %raised, label %stop, label %done
 stop:
-  call void @mlirlab_fail(ptr @failed, i64 0, i64 0)
+  call void @mlirlab_stop()
   unreachable
 done:
   call void @mlirlab_resume()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import math
+from collections import deque
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,18 +21,21 @@ from .ranges import Ranges, Span
 if TYPE_CHECKING:
     from .program import Program, Site, State
 
+_HELD_BYTES = 16 * 2**20
+
 
 class Session:
     def __init__(self, state: State) -> None:
         self.program: Program = state.program
-        self.error: BaseException | None = None
+        self.has_failed = False
         self.mirrors = Mirrors(self.program.device)
         self.blocks: dict[int, Block] = {}
         """What the code has allocated on the device, by address."""
         self._state, self._device = state, self.program.device
         self._temporary = Ranges()
         """Host memory that is gone, or of no interest, when the call ends."""
-        self._freed: dict[int, Block] = {}
+        self._freed: set[int] = set()
+        self._held: deque[Block] = deque(maxlen=8)
         self._borrowed: list[Span] = []
         self._tensor_maps: list[tuple[View, TensorMap]] = []
         self._results: list[Span] = []
@@ -60,17 +64,13 @@ class Session:
             for span in self.mirrors.dirty.spans():
                 for part in self._temporary.parts(*span, inside=False):
                     self.mirrors.download(*part)
-        except RunError as error:
-            self.error = self.error or error
+        except RunError:
+            if not self.has_failed:  # The first error is the one that explains.
+                raise
         finally:
             self.mirrors.close()
             self.blocks.clear()
-            self._freed.clear()
-        if self.error:
-            try:
-                raise self.error from None
-            finally:
-                self.error = None
+            self._held.clear()
 
     def launch(self, site: Site, slots: list[int]) -> None:
         grid, block, cluster, shared = slots[0:3], slots[3:6], slots[6:9], slots[9]
@@ -145,6 +145,7 @@ class Session:
             raise RunError(f"Cannot allocate a buffer with the sizes {shape}")
         block = Block(self._device, math.prod(shape) * layout.element(result).size)
         self.blocks[block.address] = block
+        self._freed.discard(block.address)
         fields = [block.address + ON_DEVICE] * 2 + [0, *shape, *layout.row_major(shape)]
         ctypes.memmove(slots[-1], (ctypes.c_int64 * len(fields))(*fields), 8 * len(fields))
 
@@ -152,15 +153,15 @@ class Session:
         del self.blocks[slots[0] - ON_DEVICE]
 
     def free(self, site: Site, slots: list[int]) -> None:
-        """The user's own `gpu.dealloc`. The latest few blocks are held back, so that a later use is recognised."""
+        """The user's own `gpu.dealloc`. A few small blocks are held back, so that a later use is recognised."""
         if slots[0] < ON_DEVICE:
             return self.forget(site, slots)
         if (block := self.blocks.pop(slots[0] - ON_DEVICE, None)) is None:
             raise RunError("cannot free this buffer: it has been freed already, or was not made by gpu.alloc")
         self._state.direct = None
-        self._freed[block.address] = block
-        if len(self._freed) > 4:
-            del self._freed[next(iter(self._freed))]
+        self._freed.add(block.address)
+        if (view := site.operands[0].view(slots)) and view.high - view.low <= _HELD_BYTES:
+            self._held.append(block)
         return None
 
     def copy(self, site: Site, slots: list[int]) -> None:

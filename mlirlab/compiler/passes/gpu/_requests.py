@@ -62,7 +62,8 @@ def _describe(declaration: ir.Operation) -> Request:
     declared = signatures.function_type(declaration)
     inputs, results = (tuple(map(signatures.parameter, types)) for types in (declared.inputs, declared.results))
     for each in (*inputs, *results):
-        if each.kind not in ("memref", "scalar", "pointer"):
+        is_number = each.kind == "scalar" and not each.lanes and each.dtype not in ("complex128", "V16")
+        if not (is_number or each.kind == "memref"):
             raise error_at(declaration, f"A value of type {each.type} cannot pass between the host and a GPU.")
     details = {each.name: each.attr.value for each in ir.DictAttr(declaration.attributes[MARK])}
     return Request(parameters=inputs, results=results, line=note_at(declaration, "").line, **details)

@@ -25,4 +25,4 @@ def run(module: ir.Operation) -> None:
 def _belongs_inside(op: ir.Operation) -> bool:
     if op.name == "memref.get_global":
         return str(op.result.type.memory_space) in ("3 : i64", "#gpu.address_space<workgroup>")
-    return op.name.endswith((".constant", ".poison", ".mlir.zero", ".mlir.undef")) and op.name != "func.constant"
+    return bool(op.name.endswith((".constant", ".poison", ".mlir.zero", ".mlir.undef")) and op.name != "func.constant")
