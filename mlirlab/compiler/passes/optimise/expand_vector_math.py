@@ -5,6 +5,7 @@ Each is within 3 ulp for every argument, subnormals included, and keeps NaN, inf
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -14,6 +15,9 @@ from mlir.dialects import arith, vector
 from mlir.dialects import math as math_ops
 
 from ...ir import build, upstream, walk
+from ._indices import ANNOTATION
+
+_LOOPS = ("scf.for", "scf.while", "scf.parallel", "scf.forall", "affine.for", "affine.parallel")
 
 
 class _Format(NamedTuple):
@@ -33,7 +37,8 @@ _FORMATS = {
 
 
 def run(module: ir.Operation) -> None:
-    ops = [op for op in walk.named(module, *_FUNCTIONS) if _is_expanded(op)]
+    repeats = functools.cache(_repeats)
+    ops = [op for op in walk.named(module, *_FUNCTIONS) if _is_on_vectors(op) and repeats(op.block)]
     for op in ops:
         of = op.result.type
         narrow = of.element_type.width < 32
@@ -45,7 +50,14 @@ def run(module: ir.Operation) -> None:
         upstream.run(module, "cse", "canonicalize")
 
 
-def _is_expanded(op: ir.Operation) -> bool:
+def _repeats(block: ir.Block) -> bool:
+    """Whether this is in a loop, or ends a row that we have vectorised. Elsewhere speed is not worth a last digit."""
+    owner = block.owner.operation
+    in_loop = any(op.name in _LOOPS for op in (owner, *walk.ancestors(owner)))
+    return in_loop or any(ANNOTATION in op.attributes for op in walk.children(block))
+
+
+def _is_on_vectors(op: ir.Operation) -> bool:
     of = op.result.type
     if not isinstance(of, ir.VectorType) or of.rank == 0 or of.scalable or op.parent.name == "vector.mask":
         return False
@@ -143,7 +155,8 @@ def _log(lanes: _Lanes, x: ir.Value) -> ir.Value:
 
     result = arith.select(lanes.is_(x, "UEQ", math.inf), x, result)
     result = arith.select(lanes.is_(x, "OEQ", 0), lanes.real(-math.inf), result)
-    return arith.select(lanes.is_(x, "OLT", 0), lanes.real(math.nan), result)
+    # Zero times infinity is the CPU's own NaN, whose sign the C library's result has too.
+    return arith.select(lanes.is_(x, "OLT", 0), arith.mulf(arith.subf(x, x), lanes.real(math.inf)), result)
 
 
 _FUNCTIONS: dict[str, Callable[[_Lanes, ir.Value], ir.Value]] = {"math.exp": _exp, "math.log": _log, "math.tanh": _tanh}
