@@ -107,7 +107,7 @@ class GpuCall(Call):
             return self._collect(collector, frame, buffers)
         finally:
             try:
-                host.finish(state)
+                host.finish(state, record.call.status)
             finally:
                 native.release(ctypes.addressof(record.call))
 

@@ -171,7 +171,7 @@ class GpuGenerator(Generator):
         b, outcome = self._builder, self._scratch(1)
         self._store(outcome, 0, status)
         with b.if_then(b.icmp_unsigned("!=", self._load(self._state, host.State.has_session.offset), I64(0))):
-            self._tidy(outcome, host.finish, self._state)
+            self._tidy(outcome, host.finish, self._state, status)
         if self._packet is not None:
             with b.if_then(self._packed):
                 with b.if_then(self._tidy(outcome, self._packet.fetch, self._first_written, self._end)):

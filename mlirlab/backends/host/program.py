@@ -109,9 +109,10 @@ def session(state: int) -> Session:
     return _sessions[state]
 
 
-def finish(state: int) -> None:
+def finish(state: int, status: int) -> None:
+    """End a call whose `mlirlab_run` gave `status`."""
     if (ended := _sessions.pop(state, None)) is not None:
-        ended.finish()
+        ended.finish(failed=status != 0)
 
 
 def _serve(state: int, number: int, slots: int) -> None:
@@ -120,7 +121,7 @@ def _serve(state: int, number: int, slots: int) -> None:
     try:
         site.serve(current, site, list(site.slots.unpack(site.memory.from_address(slots))))
     except Error as error:
-        current.has_failed, error.line = True, error.line or site.request.line
+        error.line = error.line or site.request.line
         raise error.quoting(current.program.source).with_traceback(None) from None
 
 

@@ -27,7 +27,6 @@ _HELD_BYTES = 16 * 2**20
 class Session:
     def __init__(self, state: State) -> None:
         self.program: Program = state.program
-        self.has_failed = False
         self.mirrors = Mirrors(self.program.device)
         self.blocks: dict[int, Block] = {}
         """What the code has allocated on the device, by address."""
@@ -54,7 +53,7 @@ class Session:
         if written:
             self._borrowed.append((low, high))
 
-    def finish(self) -> None:
+    def finish(self, failed: bool) -> None:
         """Put what was written where the caller will look for it, also after an error."""
         try:
             for span in self._borrowed:
@@ -65,7 +64,7 @@ class Session:
                 for part in self._temporary.parts(*span, inside=False):
                     self.mirrors.download(*part)
         except RunError:
-            if not self.has_failed:  # The first error is the one that explains.
+            if not failed:  # The first error is the one that explains.
                 raise
         finally:
             self.mirrors.close()
