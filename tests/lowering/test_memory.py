@@ -142,3 +142,16 @@ def test_a_write_to_a_tensors_buffer_is_seen_and_leaves_the_tensor():
       return %new, %old : i32, i32
     }"""
     assert mlirlab.from_mlir(text)["f"](np.array([1], np.int32), 2) == (2, 1)
+
+
+def test_a_slice_of_a_constant_prints_as_upstreams_copy_of_it(capsys):
+    text = """func.func private @printMemrefI32(tensor<*xi32>)
+    func.func @main() {
+      %t = arith.constant dense<[4, 2, 7, 1]> : tensor<4xi32>
+      %s = tensor.extract_slice %t[1][2][2] : tensor<4xi32> to tensor<2xi32>
+      %u = tensor.cast %s : tensor<2xi32> to tensor<*xi32>
+      call @printMemrefI32(%u) : (tensor<*xi32>) -> ()
+      return
+    }"""
+    mlirlab.from_mlir(text)["main"]()
+    assert "offset = 0 sizes = [2] strides = [1] data = \n[2,  1]" in capsys.readouterr().out

@@ -33,7 +33,8 @@ _WRITERS = (
     *("gpu.memset", "gpu.subgroup_mma_store_matrix", "nvgpu.warpgroup.mma.store"),
 )
 _TENSOR_MAP_READERS = ("nvgpu.tma.async.load", "nvgpu.tma.prefetch.descriptor")
-_READ_ONLY_EXTERNALS = ("printMemref", "verifyMemRef")
+READ_ONLY_EXTERNALS = ("printMemref", "verifyMemRef")
+"""How the names begin of the runtime functions that only read a memref, and do not keep it."""
 
 
 class Access(enum.Flag):
@@ -150,7 +151,7 @@ def use_of(op: ir.Operation, position: int) -> tuple[Access, list[ir.Value]]:
         return _linalg_access(op, position), []
     if name in ("func.call", "gpu.launch_func") and (function := callee(op)) is not None:
         if not walk.has_body(function) or function.name == "llvm.func":
-            return Access.READ if walk.symbol(function).startswith(_READ_ONLY_EXTERNALS) else Access.BOTH, []
+            return Access.READ if walk.symbol(function).startswith(READ_ONLY_EXTERNALS) else Access.BOTH, []
         skipped = len(op.operands) - len(function.attributes["function_type"].value.inputs)
         if position >= skipped:
             return Access.NONE, [walk.body(function).arguments[position - skipped], *_memrefs(op.results)]

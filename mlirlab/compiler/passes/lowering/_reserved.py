@@ -12,5 +12,3 @@ _OTHERS = """
 """.split()  # noqa: SIM905
 
 NAMES = frozenset((*(name + suffix for name in _MATH for suffix in ("", "f", "l")), *_OTHERS))
-READERS = ("printMemref", "verifyMemRef")
-"""How the names begin of the runtime functions that only read a memref, and do not keep it."""

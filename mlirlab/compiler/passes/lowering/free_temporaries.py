@@ -2,177 +2,193 @@
 
 Upstream's deallocation takes over the ownership of every buffer, so it rejects code that frees its own and copies
 returned arguments. This pass only adds frees: a buffer that is freed already, or might outlive its block, is left
-alone. One that an `scf.if`, a loop or a function hands on is freed by whoever receives it.
+alone. One that a branch, a loop or a function hands on is freed by whoever receives it. Where that may be an older
+buffer in place of a new one, their addresses are compared first.
 """
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from mlir import ir
 from mlir.dialects import arith, memref, scf
 
 from ...ir import buffers, walk
-from . import _regions
-from ._reserved import READERS
-from ._values import uses
+from ._lives import STRUCTURED, Lives
 
 _ALLOCATIONS = ("memref.alloc", "bufferization.clone")
-_BORROWERS = (
-    *("memref.load", "memref.store", "memref.copy", "memref.dim", "memref.rank", "memref.prefetch"),
-    *("memref.atomic_rmw", "memref.generic_atomic_rmw", "bufferization.clone", "affine.load", "affine.store"),
-    *("affine.vector_", "affine.prefetch", "vector.", "linalg."),
-)
-_STRUCTURED = ("scf.", "affine.", "linalg.", "vector.mask", "memref.alloca_scope")
-_YIELDS = ("scf.yield", "scf.condition", "affine.yield")
-_LOOPS = ("scf.for", "affine.for", "scf.while")
+_WHOLE_VIEWS = ("memref.cast", "memref.expand_shape", "memref.collapse_shape")
+_BRANCHES = ("scf.if", "affine.if", "scf.index_switch")
 
 
-class _Life(NamedTuple):
-    """What a block does with a buffer that it holds."""
+class _Origin(NamedTuple):
+    """What a memref may be: a buffer that nothing else owns, or one of some earlier values."""
 
-    last: ir.Operation | None
-    """The block's last op to use it, other than the terminator."""
-    exits: list[int]
-    """The terminator's operands that may hold it."""
+    new: bool
+    earlier: tuple[ir.Value, ...] = ()
+
+
+class _Free(NamedTuple):
+    buffer: ir.Value
+    after: ir.Operation | None
+    """None at the start of its block."""
+    unless: tuple[ir.Value, ...] = ()
+
+
+class _Plan(NamedTuple):
+    frees: list[_Free]
+    handed: dict[int, list[ir.Value]]
+    """For each operand of the terminator that its receiver can take charge of, the values that it may be."""
 
 
 def run(module: ir.Operation) -> None:
     freer = _Freer(module)
-    for function in walk.symbols(module).values():
+    for function in freer.lives.symbols.values():
         if function.name == "func.func":
-            freer.fresh_results(function)
+            freer.results_of(function)
 
 
 class _Freer:
     def __init__(self, module: ir.Operation) -> None:
-        self._symbols = walk.symbols(module)
-        self._fresh: dict[ir.Operation, set[int]] = {}
-        self._returned: dict[ir.Value, list[int] | None] = {}
-        self._frees: set[ir.Operation] = set()
-        self._terminator = functools.cache(_regions.terminator)  # Finding one takes a walk along its block.
+        self.lives = Lives(module)
+        self._origins: dict[ir.Value, _Origin] = {}
+        self._results: dict[ir.Operation, dict[int, _Origin]] = {}
 
-    def fresh_results(self, function: ir.Operation) -> set[int]:
-        """Free the function's temporaries. Returns which of its results are new buffers that the caller owns."""
-        if function not in self._fresh:
-            self._fresh[function] = set()  # What a recursive call sees.
+    def results_of(self, function: ir.Operation) -> dict[int, _Origin]:
+        """Free the function's temporaries. Returns what its results are, in terms of its arguments."""
+        if function not in self._results:
+            self._results[function] = {}  # What a recursive call sees.
             blocks = list(function.regions[0].blocks)
-            handed = [self._block(block) for block in blocks]
+            plans = [self._plan(block, self._owned(block)) for block in blocks]
+            for plan in plans:
+                self._carry_out(plan)
             if len(blocks) == 1:
-                self._fresh[function] = handed[0]
-        return self._fresh[function]
+                self._results[function] = {n: self._outside(values, blocks) for n, values in plans[0].handed.items()}
+        return self._results[function]
 
-    def _block(self, block: ir.Block) -> set[int]:
-        """Free what the block owns. Returns the terminator's operands that hand a buffer on instead."""
-        handed = set()
-        owned = [each for op in walk.children(block) for each in self._owned_results(op)]
-        lives = [(value, unless, self._life(value, block)) for value, unless in owned]
-        for value, unless, life in lives:
-            if life and not life.exits:
-                self._free(value, unless, life.last or walk.holder(value))
-            elif life and len(life.exits) == 1 and unless is None:
-                leaving = self._terminator(block).operands[life.exits[0]]
-                if _uncast(leaving) == value:
-                    handed.add(life.exits[0])
-        return handed
+    def _owned(self, block: ir.Block) -> list[ir.Value]:
+        """Deal with the block's ops. Returns their results that may be new buffers."""
+        owned = []
+        for op in walk.children(block):
+            for value, origin in self._origins_of(op):
+                self._origins[value] = origin
+                owned += [value] * origin.new
+        return owned
 
-    def _owned_results(self, op: ir.Operation) -> Iterator[tuple[ir.Value, ir.Value | None]]:
-        """The buffers that `op` gives its block, each with the one buffer that it might be instead of a new one."""
+    def _origins_of(self, op: ir.Operation) -> Iterator[tuple[ir.Value, _Origin]]:
         if op.name in _ALLOCATIONS:
             if op.result.type.memory_space is None:  # Upstream cannot lower the others' frees.
-                yield op.result, None
-        elif op.name == "func.call":
-            function = self._symbols.get(op.attributes["callee"].value)
-            yield from (
-                (op.results[number], None) for number in sorted(self.fresh_results(function) if function else ())
-            )
-        elif len(op.regions) and op.name.startswith(_STRUCTURED):
-            blocks = [block for region in op.regions for block in region.blocks]
-            handed = [self._block(block) for block in blocks]
-            if op.name in ("scf.if", "affine.if", "scf.index_switch"):
-                yield from ((op.results[number], None) for number in sorted(set.intersection(*handed)))
-            elif op.name in _LOOPS:
-                for number in sorted(handed[-1]):
-                    yield from self._carried(op, blocks, number)
+                yield op.result, _Origin(new=True)
+        elif op.name == "arith.select" and buffers.is_memref(op.result):
+            yield op.result, _Origin(False, (op.operands[1], op.operands[2]))
+        elif op.name == "func.call" and (function := self.lives.symbols.get(op.attributes["callee"].value)):
+            for number, (new, arguments) in self.results_of(function).items():
+                yield op.results[number], _Origin(new, tuple(op.operands[each.arg_number] for each in arguments))
+        elif len(op.regions) and op.name.startswith(STRUCTURED):
+            self._structured(op)
+            yield from ((result, self._origins[result]) for result in op.results if result in self._origins)
 
-    def _carried(self, loop: ir.Operation, blocks: list[ir.Block], number: int) -> Iterator[tuple[ir.Value, ir.Value]]:
-        """Each trip yields a new buffer as its value `number`: have the next trip free it."""
-        body, result = blocks[-1], number
-        if loop.name == "scf.while":
-            test, condition = self._life(blocks[0].arguments[number], blocks[0]), self._terminator(blocks[0])
-            if not test or len(test.exits) != 1 or condition.operands[test.exits[0]] != blocks[0].arguments[number]:
-                return
-            result = test.exits[0] - 1
-        initial = loop.operands[len(loop.operands) - len(self._terminator(body).operands) + number]
-        incoming = body.arguments[len(body.arguments) - len(loop.results) + result]
-        life = self._life(incoming, body)
-        if life and not life.exits:
-            self._free(incoming, initial, life.last or body.operations[0].operation)
-            yield loop.results[result], initial
+    def _structured(self, op: ir.Operation) -> None:
+        """Assume that each receiver can take charge of its buffer, and drop those that cannot until none is left."""
+        blocks = [block for region in op.regions for block in region.blocks]
+        owned = {block: self._owned(block) for block in blocks}
+        initial, edges = _flow(op, blocks)
+        kept = dict.fromkeys(receiver for _, _, receiver in edges)
+        while True:
+            plans = {b: self._plan(b, [*(each for each in b.arguments if each in kept), *owned[b]]) for b in blocks}
+            lost = [receiver for block, n, receiver in edges if receiver in kept and n not in plans[block].handed]
+            if not lost:
+                break
+            kept = {receiver: None for receiver in kept if receiver not in lost}
+        sources = {receiver: [initial[receiver]] if receiver in initial else [] for receiver in kept}
+        for block, number, receiver in edges:
+            if receiver in kept:
+                sources[receiver] += plans[block].handed[number]
+        for receiver in kept:
+            values = list(sources[receiver])
+            for value in values:
+                values += [each for each in dict.fromkeys(sources.get(value, ())) if each not in values]
+            self._origins[receiver] = self._outside([value for value in values if value not in kept], blocks)
+        for plan in plans.values():
+            self._carry_out(plan)
 
-    def _life(self, buffer: ir.Value, block: ir.Block) -> _Life | None:
-        """None if the buffer is freed, or may be kept anywhere that cannot be seen."""
-        last, exits, end = None, set(), self._terminator(block)
-        seen, pending = {buffer}, [buffer]
-        while pending:
-            for user, position in uses(pending.pop()):
-                if user == end:
-                    exits.add(position)
-                    continue
-                aliases, within = self._aliases(user, position), _ancestor_in(block, user)
-                if aliases is None or within is None or within == end:
-                    return None
-                last = within if last is None or last.is_before_in_block(within) else last
-                pending += [alias for alias in aliases if alias not in seen]
-                seen.update(aliases)
-        return _Life(last, sorted(exits))
+    def _outside(self, values: Sequence[ir.Value], blocks: Collection[ir.Block]) -> _Origin:
+        """One of these values, as seen by code that does not know the results of the blocks' ops."""
+        earlier = [value for value in values if (op := walk.producer(value)) is None or op.block not in blocks]
+        return _Origin(len(earlier) < len(values), tuple(dict.fromkeys(earlier)))
 
-    def _aliases(self, op: ir.Operation, position: int) -> Sequence[ir.Value] | None:
-        """The values that may hold the op's operand afterwards. None if that is not known."""
-        if op.name in buffers.VIEWS or op.name in ("arith.select", "scf.for", "scf.while", "affine.for", *_YIELDS):
-            return buffers.use_of(op, position)[1]
-        if op in self._frees:  # It frees a new buffer that has taken this one's place.
-            return ()
-        if op.name.startswith(_BORROWERS):
-            return None if position == 0 and op.name.endswith(".store") else ()
-        if op.name == "memref.extract_aligned_pointer_as_index":
-            return () if all(user.name == "arith.cmpi" for user in walk.users(op.result)) else None
-        function = self._symbols.get(op.attributes["callee"].value) if op.name == "func.call" else None
-        if function is None or not walk.has_body(function):
-            return () if function and walk.symbol(function).startswith(READERS) else None
-        argument = walk.body(function).arguments[position]
-        if argument not in self._returned:
-            self._returned[argument] = None  # What a recursive call sees.
-            life = self._life(argument, walk.body(function)) if len(function.regions[0].blocks) == 1 else None
-            self._returned[argument] = life.exits if life else None
-        exits = self._returned[argument]
-        return None if exits is None else [op.results[number] for number in exits]
+    def _plan(self, block: ir.Block, owned: list[ir.Value]) -> _Plan:
+        if not len(block.operations):
+            return _Plan([], {})
+        end, owning = self.lives.terminator(block), set(owned)
+        leaving = {n: self._sources(value, block, owning) for n, value in enumerate(end.operands)}
+        frees, handed = [], {n: values for n, values in leaving.items() if values is not None}
+        for buffer in owned:
+            life = self.lives.of(buffer, block)
+            exits = [n for n, values in leaving.items() if values and buffer in values]
+            if life is None or len(exits) > 1 or any(leaving[n] is None for n in life.exits):
+                handed = {n: values for n, values in handed.items() if n not in exits}
+            elif not exits:
+                frees.append(_Free(buffer, life.last or walk.producer(buffer)))
+            elif leaving[exits[0]] != [buffer] and _whole(end.operands[exits[0]]) != buffer:
+                frees.append(_Free(buffer, walk.children(block)[-2], (end.operands[exits[0]],)))
+        return _Plan(frees, handed)
 
-    def _free(self, buffer: ir.Value, unless: ir.Value | None, after: ir.Operation) -> None:
-        with ir.InsertionPoint.after(after), walk.holder(buffer).location:
-            if unless is None:
-                self._frees.add(memref.DeallocOp(buffer).operation)
-                return
-            first, second = (memref.extract_aligned_pointer_as_index(value) for value in (buffer, unless))
-            with ir.InsertionPoint(scf.IfOp(arith.cmpi(arith.CmpIPredicate.ne, first, second)).then_block):
-                self._frees.add(memref.DeallocOp(buffer).operation)
-                scf.yield_([])
+    def _sources(self, memref_value: ir.Value, block: ir.Block, owned: Collection[ir.Value]) -> list[ir.Value] | None:
+        """The buffers of the block, and the values from outside it, that a memref may be. None if it may be others."""
+        if not buffers.is_memref(memref_value):
+            return None
+        values, found = [_whole(memref_value)], []
+        for value in values:
+            op = walk.producer(value)
+            if value in owned or (value.owner if op is None else op.block) != block or buffers.is_argument(value):
+                found.append(value)
+            elif op is None or value not in self._origins:
+                return None
+            if op is not None and op.block == block:
+                values += [each for each in map(_whole, self._origins[value].earlier) if each not in values]
+        return list(dict.fromkeys(found))
+
+    def _carry_out(self, plan: _Plan) -> None:
+        for buffer, after, unless in plan.frees:
+            new, earlier = self._origins[buffer]
+            if new:
+                place = ir.InsertionPoint.after(after) if after else ir.InsertionPoint.at_block_begin(buffer.owner)
+                with place, walk.holder(buffer).location:
+                    self.lives.frees.add(_free(buffer, (*earlier, *unless)))
 
 
-def _uncast(value: ir.Value) -> ir.Value:
-    while (op := walk.producer(value)) is not None and op.name in (
-        "memref.cast",
-        "memref.expand_shape",
-        "memref.collapse_shape",
-    ):
+def _flow(
+    op: ir.Operation, blocks: list[ir.Block]
+) -> tuple[dict[ir.Value, ir.Value], list[tuple[ir.Block, int, ir.Value]]]:
+    """What each receiver of a memref starts as; and each block and operand of its terminator that it then takes."""
+    results = list(op.results)
+    if op.name in ("scf.for", "affine.for"):
+        carried = list(blocks[0].arguments)[1:]
+        entered, passed = [carried, results], [(blocks[0], 0, carried), (blocks[0], 0, results)]
+    elif op.name == "scf.while":
+        tested, carried = (list(block.arguments) for block in blocks)
+        entered, passed = [tested], [(blocks[0], 1, carried), (blocks[0], 1, results), (blocks[1], 0, tested)]
+    else:
+        entered, passed = [], [(block, 0, results) for block in blocks if op.name in _BRANCHES]
+    operands = list(op.operands)
+    initial = {to: value for group in entered for to, value in zip(group[::-1], operands[::-1], strict=False)}
+    edges = [(block, n, to) for block, first, group in passed for n, to in enumerate(group, first)]
+    return initial, [edge for edge in edges if buffers.is_memref(edge[2])]
+
+
+def _free(buffer: ir.Value, unless: Sequence[ir.Value]) -> ir.Operation:
+    if not unless:
+        return memref.DeallocOp(buffer).operation
+    own, *others = (memref.extract_aligned_pointer_as_index(value) for value in (buffer, *unless))
+    differs = functools.reduce(arith.andi, [arith.cmpi(arith.CmpIPredicate.ne, own, other) for other in others])
+    with ir.InsertionPoint(scf.IfOp(differs).then_block):
+        free = memref.DeallocOp(buffer).operation
+        scf.yield_([])
+    return free
+
+
+def _whole(value: ir.Value) -> ir.Value:
+    while (op := walk.producer(value)) is not None and op.name in _WHOLE_VIEWS:
         value = op.operands[0]
     return value
-
-
-def _ancestor_in(block: ir.Block, op: ir.Operation) -> ir.Operation | None:
-    """The op of `block` that holds `op`, unless `op` may run after that one has finished."""
-    while op.block != block:
-        op = op.parent
-        if not op.name.startswith(_STRUCTURED):
-            return None
-    return op

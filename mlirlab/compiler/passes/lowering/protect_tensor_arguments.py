@@ -2,20 +2,35 @@
 
 from mlir import ir
 
-from ...ir import build, walk
-from ._reserved import READERS
+from ...ir import buffers, build, upstream, walk
 from ._values import is_tensor, uses
 
 
 def run(module: ir.Operation) -> None:
-    for function in walk.named(module, "func.func"):
-        if not walk.has_body(function):
-            if walk.symbol(function).startswith(READERS):
-                _mark_tensors(function, "bufferization.access", ir.StringAttr.get("read"))
-        elif walk.is_public(function):
+    functions = walk.named(module, "func.func")
+    for function in functions:
+        if walk.has_body(function) and walk.is_public(function):
             _mark_tensors(function, "bufferization.writable", ir.BoolAttr.get(False))
             for argument in filter(lambda value: is_tensor(value.type), walk.body(function).arguments):
                 _drop_materializations(argument)
+    declared = [op for op in functions if not walk.has_body(op)]
+    readers = [op for op in declared if walk.symbol(op).startswith(buffers.READ_ONLY_EXTERNALS)]
+    if readers and not _shows_copies(module):
+        for function in readers:
+            _mark_tensors(function, "bufferization.access", ir.StringAttr.get("read"))
+
+
+def _shows_copies(module: ir.Operation) -> bool:
+    """Upstream may copy a slice before it prints it, which shows in the strides. That is kept where it can be."""
+    if not walk.named(module, "tensor.extract_slice"):
+        return False
+    try:
+        upstream.run(
+            module.clone(ip=False).operation, "one-shot-bufferize{bufferize-function-boundaries allow-unknown-ops}"
+        )
+    except ir.MLIRError:
+        return False
+    return True
 
 
 def _mark_tensors(function: ir.Operation, name: str, value: ir.Attribute) -> None:

@@ -1,0 +1,90 @@
+"""How long a block uses a buffer."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mlir import ir
+
+from ...ir import buffers, walk
+from . import _regions
+from ._values import uses
+
+STRUCTURED = ("scf.", "affine.", "linalg.", "vector.mask", "memref.alloca_scope")
+_BORROWERS = (
+    *("memref.load", "memref.store", "memref.copy", "memref.dim", "memref.rank", "memref.prefetch"),
+    *("memref.atomic_rmw", "memref.generic_atomic_rmw", "bufferization.clone", "affine.load", "affine.store"),
+    *("affine.vector_", "affine.prefetch", "vector.", "linalg."),
+)
+_FORWARDERS = ("arith.select", "scf.for", "scf.while", "affine.for", "scf.yield", "scf.condition", "affine.yield")
+
+
+class Life(NamedTuple):
+    """What a block does with a buffer that it holds."""
+
+    last: ir.Operation | None
+    """The block's last op to use it, other than the terminator."""
+    exits: list[int]
+    """The terminator's operands that may hold it."""
+
+
+class Lives:
+    def __init__(self, module: ir.Operation) -> None:
+        self.symbols = walk.symbols(module)
+        self.frees: set[ir.Operation] = set()
+        """Frees of a new buffer that has taken an older one's place, and so no use of that one."""
+        self._returned: dict[ir.Value, list[int] | None] = {}
+        self.terminator = functools.cache(_regions.terminator)  # Finding one takes a walk along its block.
+
+    def of(self, buffer: ir.Value, block: ir.Block) -> Life | None:
+        """None if the buffer is freed, or may be kept anywhere that cannot be seen."""
+        last, exits, end = None, set(), self.terminator(block)
+        seen, pending = {buffer}, [buffer]
+        while pending:
+            for user, position in uses(pending.pop()):
+                if user == end:
+                    exits.add(position)
+                    continue
+                aliases, within = self._aliases(user, position), _ancestor_in(block, user)
+                if aliases is None or within is None or within == end:
+                    return None
+                last = within if last is None or last.is_before_in_block(within) else last
+                pending += [alias for alias in aliases if alias not in seen]
+                seen.update(aliases)
+        return Life(last, sorted(exits))
+
+    def _aliases(self, op: ir.Operation, position: int) -> Sequence[ir.Value] | None:
+        """The values that may hold the op's operand afterwards. None if that is not known."""
+        if op.name in buffers.VIEWS or op.name in _FORWARDERS:
+            return buffers.use_of(op, position)[1]
+        if op in self.frees:
+            return ()
+        if op.name.startswith(_BORROWERS):
+            return None if position == 0 and op.name.endswith(".store") else ()
+        if op.name == "memref.extract_aligned_pointer_as_index":
+            return () if all(map(_only_tests, walk.users(op.result))) else None
+        function = self.symbols.get(op.attributes["callee"].value) if op.name == "func.call" else None
+        if function is None or not walk.has_body(function):
+            return () if function and walk.symbol(function).startswith(buffers.READ_ONLY_EXTERNALS) else None
+        argument = walk.body(function).arguments[position]
+        if argument not in self._returned:
+            self._returned[argument] = None  # What a recursive call sees.
+            life = self.of(argument, walk.body(function)) if len(function.regions[0].blocks) == 1 else None
+            self._returned[argument] = life.exits if life else None
+        exits = self._returned[argument]
+        return None if exits is None else [op.results[number] for number in exits]
+
+
+def _only_tests(user: ir.Operation) -> bool:
+    """Whether an op asks about an address, and does not keep it."""
+    asks_runtime = user.name == "func.call" and user.attributes["callee"].value == "mlirlab_freed"
+    return bool(asks_runtime or user.name == "arith.cmpi")
+
+
+def _ancestor_in(block: ir.Block, op: ir.Operation) -> ir.Operation | None:
+    """The op of `block` that holds `op`, unless `op` may run after that one has finished."""
+    while op.block != block:
+        op = op.parent
+        if not op.name.startswith(STRUCTURED):
+            return None
+    return op
