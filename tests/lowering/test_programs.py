@@ -60,3 +60,9 @@ def test_an_unpatched_mlir_runs_the_llvm_dialect_alike(path, reference):
     text = mlirlab.load(path, opt=0).stages["llvm"].text
     done = subprocess.run(command, input=text, text=True, capture_output=True, check=True)
     assert done.stdout.splitlines() == expected(path)
+
+
+def test_code_written_with_vectors_has_a_vector_phase():
+    stages = mlirlab.load(PROGRAMS[0].with_stem("vector_masks"), opt=0).stages
+    assert "vector.transfer_read" in stages["vector"].text
+    assert "llvm." not in stages["vector"].text

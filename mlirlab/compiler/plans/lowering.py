@@ -52,6 +52,7 @@ def front() -> list[Step]:
         _step("convert-shape-constraints", "shape.cstr_"),
         _step("canonicalize", "quant.", "shape.", "tosa."),
         _step("convert-shape-to-std", "shape.", quiet=True),
+        _step("lower-tensor-gather-scatter", "tensor.gather", "tensor.scatter"),
         _step("normalize-mapped-allocations", "affine.store", quiet=True),
     )
 
@@ -113,7 +114,9 @@ def deallocate() -> list[Step]:
 
 def to_loops(options: Options) -> list[Step]:
     """From structured ops to loops."""
-    return _phase(
+    # This gives vector code a phase of its own, unless the `llvm` phase has begun.
+    vectors = [_step("legalize-vector-ops", "!vector", unless=("llvm.",))] * (options.target == "cpu")
+    return _phase("vector", *vectors) + _phase(
         "llvm",
         _step("convert-bufferization-to-memref", "bufferization.clone", "bufferization.dealloc"),
         _step("convert-linalg-to-loops", "linalg."),

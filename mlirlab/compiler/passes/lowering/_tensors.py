@@ -8,10 +8,13 @@ from mlir.dialects import linalg, tensor
 from ...ir import build
 
 
-def empty_like(value: ir.Value, element: ir.Type) -> ir.Value:
+def sizes(value: ir.Value) -> list[int | ir.Value]:
     of = value.type
-    sizes = [tensor.dim(value, build.index(axis)) if of.is_dynamic_dim(axis) else n for axis, n in enumerate(of.shape)]
-    return tensor.empty(sizes, element)
+    return [tensor.dim(value, build.index(axis)) if of.is_dynamic_dim(axis) else n for axis, n in enumerate(of.shape)]
+
+
+def empty_like(value: ir.Value, element: ir.Type) -> ir.Value:
+    return tensor.empty(sizes(value), element)
 
 
 def tabulate(target: ir.Value, element: Callable[[list[ir.Value]], ir.Value]) -> ir.Value:

@@ -1,5 +1,6 @@
 """Rewrite the ops that upstream lowers only on vectors of one dimension, or of one element type."""
 
+import itertools
 import math
 
 from mlir import ir
@@ -14,6 +15,9 @@ _ELEMENTWISE = (
 )
 
 
+_MASKED = ("vector.maskedload", "vector.expandload", "vector.maskedstore", "vector.compressstore", "vector.scatter")
+
+
 def run(module: ir.Operation) -> None:
     for op in walk.named(module, "vector.extract", "vector.insert"):
         whole = op.operands[op.name == "vector.insert"]
@@ -25,6 +29,10 @@ def run(module: ir.Operation) -> None:
         if isinstance(of, ir.VectorType) and of.rank > 1:
             with build.before(op):
                 (_as_transfer if op.name.startswith("vector.") else _on_flat_vectors)(op, of)
+    for op in walk.named(module, *_MASKED):
+        if (of := op.opview.mask.type).rank > 1:
+            with build.before(op):
+                (_on_flat_vectors if op.name == "vector.scatter" else _by_rows)(op, of)
     for op in walk.named(module, "vector.contract"):
         _promote_factors(op)
 
@@ -61,9 +69,27 @@ def _on_flat_vectors(op: ir.Operation, of: ir.VectorType) -> None:
     def flat(shaped: ir.VectorType) -> ir.VectorType:
         return ir.VectorType.get([math.prod(of.shape)], shaped.element_type)
 
-    operands = [vector.shape_cast(flat(of), operand) for operand in op.operands]
-    results = ir.Operation.create(op.name, [flat(result.type) for result in op.results], operands).results
-    build.replace(op, *(vector.shape_cast(old.type, new) for old, new in zip(op.results, results, strict=True)))
+    for number, operand in enumerate(op.operands):
+        if isinstance(operand.type, ir.VectorType):
+            op.operands[number] = vector.shape_cast(flat(operand.type), operand)
+    if len(op.results):
+        results = ir.Operation.create(op.name, [flat(result.type) for result in op.results], list(op.operands)).results
+        build.replace(op, *(vector.shape_cast(old.type, new) for old, new in zip(op.results, results, strict=True)))
+
+
+def _by_rows(op: ir.Operation, of: ir.VectorType) -> None:
+    """A masked access to several rows, as one for each. Its vector runs along the memref's last dimensions."""
+    base, *indices, mask, data = op.operands
+    if math.prod(of.shape[: -len(indices)] if indices else of.shape) > 1:
+        return
+    loaded = data
+    for row in itertools.product(*map(range, of.shape[:-1])):
+        offsets = ([0] * len(indices) + [*row, 0])[of.rank :]
+        start = [arith.addi(index, build.index(offset)) for index, offset in zip(indices, offsets, strict=True)]
+        parts = [vector.extract(whole, [], row) for whole in (mask, data)]
+        for result in ir.Operation.create(op.name, [parts[1].type] * len(op.results), [base, *start, *parts]).results:
+            loaded = vector.insert(result, loaded, [], row)
+    build.replace(op, *[loaded] * len(op.results))
 
 
 def _as_transfer(op: ir.Operation, of: ir.VectorType) -> None:

@@ -8,6 +8,7 @@ from mlir import ir
 
 from ...ir import upstream, walk
 
+LOOSE = "loose_compressed"
 _PASSES = (
     "pre-sparsification-rewrite",
     "empty-tensor-to-alloc-tensor",
@@ -25,9 +26,5 @@ _ONLY_GENERATED = ("sparse_tensor.push_back", "sparse_tensor.sort", "sparse_tens
 
 def run(module: ir.Operation) -> None:
     types = " ".join(map(str, {result.type for op in walk.ops(module) for result in op.results}))
-    if (
-        "loose_compressed" in types
-        and not any(part in types for part in ("slice", "structured"))
-        and not walk.ops(module, *_ONLY_GENERATED)
-    ):
+    if LOOSE in types and "slice" not in types and not walk.ops(module, *_ONLY_GENERATED):
         upstream.run(module, *_PASSES)
