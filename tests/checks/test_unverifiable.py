@@ -3,7 +3,7 @@ import pytest
 import mlirlab
 
 PRELUDE = """llvm.mlir.global internal constant @format("%d\\0A\\00") llvm.func @printf(!llvm.ptr, ...) -> i32
-#list = #sparse_tensor.encoding<{map = (i) -> (i : compressed)}>
+#loose = #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : loose_compressed)}>
 func.func @f(%p: !llvm.ptr, %i: i32, %any: memref<*xf32>, %rows: memref<4x3xf32>) {
 """
 
@@ -33,9 +33,7 @@ def flagged_line(capsys):
         "%m = memref.alloca() : memref<memref<4xf32>>",
         "%m = memref.reinterpret_cast %any to offset: [0], sizes: [9], strides: [1] : memref<*xf32> to memref<9xf32>",
         "%m = vector.type_cast %rows : memref<4x3xf32> to memref<vector<4x3xf32>>",
-        "%t = tensor.empty() : tensor<4xf32, #list> %d = tensor.empty() : tensor<4xf32> "
-        "%r = linalg.map ins(%t : tensor<4xf32, #list>) outs(%d : tensor<4xf32>) (%x: f32, %y: f32) { "
-        "%j = arith.index_cast %i : i32 to index %e = tensor.extract %d[%j] : tensor<4xf32> linalg.yield %e : f32 }",
+        "%t = tensor.empty() : tensor<4x4xf32, #loose>",
         '"unknown.op"(%rows) : (memref<4x3xf32>) -> ()',
     ],
 )

@@ -223,3 +223,70 @@ func.func @recursion_with_temporaries(%a: tensor<4xf32>, %n: index) -> tensor<4x
   }
   return %r : tensor<4xf32>
 }
+
+// valid: 2, False
+// fault: 2, True -> use after free
+func.func @tensor_freed_in_a_branch(%n: index, %flag: i1) -> f32 {
+  %c0 = arith.constant 0 : index
+  %one = arith.constant 1.0 : f32
+  %t = tensor.splat %one[%n] : tensor<?xf32>
+  scf.if %flag {
+    bufferization.dealloc_tensor %t : tensor<?xf32>
+  }
+  %x = tensor.extract %t[%c0] : tensor<?xf32> // here
+  return %x : f32
+}
+
+// valid: 2, False
+// fault: 2, True -> use after free
+func.func @tensor_freed_in_another_block(%n: index, %flag: i1) -> f32 {
+  %c0 = arith.constant 0 : index
+  %one = arith.constant 1.0 : f32
+  %t = tensor.splat %one[%n] : tensor<?xf32>
+  %view = tensor.cast %t : tensor<?xf32> to tensor<2xf32>
+  cf.cond_br %flag, ^free, ^read
+^free:
+  bufferization.dealloc_tensor %t : tensor<?xf32>
+  cf.br ^read
+^read:
+  %x = tensor.extract %view[%c0] : tensor<2xf32> // here
+  return %x : f32
+}
+
+// valid: 1
+// fault: 2 -> use after free
+func.func private @release(%t: tensor<?xf32>) {
+  bufferization.dealloc_tensor %t : tensor<?xf32>
+  return
+}
+func.func @tensor_freed_by_an_earlier_trip(%n: index) -> f32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %one = arith.constant 1.0 : f32
+  %t = tensor.splat %one[%n] : tensor<?xf32>
+  %last = scf.for %i = %c0 to %n step %c1 iter_args(%before = %one) -> f32 {
+    %x = tensor.extract %t[%i] : tensor<?xf32> // here
+    func.call @release(%t) : (tensor<?xf32>) -> ()
+    scf.yield %x : f32
+  }
+  return %last : f32
+}
+
+// valid: 1
+// fault: 2 -> use after free
+func.func @freed_on_a_back_edge(%n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %m = memref.alloc() : memref<index>
+  cf.br ^write(%c0 : index)
+^write(%i: index):
+  memref.store %i, %m[] : memref<index> // here
+  cf.br ^free
+^free:
+  memref.dealloc %m : memref<index>
+  %next = arith.addi %i, %c1 : index
+  %more = arith.cmpi slt, %next, %n : index
+  cf.cond_br %more, ^write(%next : index), ^done
+^done:
+  return
+}

@@ -139,3 +139,18 @@ func.func @unpack(%a: tensor<?x4xf32>, %b: tensor<?xf32>) -> tensor<?xf32> {
   %c = linalg.unpack %a inner_dims_pos = [0] inner_tiles = [4] into %b : tensor<?x4xf32> -> tensor<?xf32> // here
   return %c : tensor<?xf32>
 }
+
+// valid: a(3, 2), of(np.int32, 2, 0).reshape(2, 1)
+// fault: a(3, 2), of(np.int32, 2, 3).reshape(2, 1) -> index 3 is out of bounds
+func.func @gather_rows(%t: tensor<?x2xf32>, %rows: tensor<2x1xi32>) -> tensor<2x2xf32> {
+  %r = tensor.gather %t[%rows] gather_dims([0]) : (tensor<?x2xf32>, tensor<2x1xi32>) -> tensor<2x2xf32> // here
+  return %r : tensor<2x2xf32>
+}
+
+// valid: a(2), a(3), of(np.int32, 2, 0).reshape(2, 1)
+// fault: a(2), a(3), of(np.int32, -1, 0).reshape(2, 1) -> index -1 is out of bounds
+func.func @scatter_elements(%values: tensor<2xf32>, %t: tensor<?xf32>, %at: tensor<2x1xi32>) -> tensor<?xf32> {
+  %r = tensor.scatter %values into %t[%at] scatter_dims([0]) unique // here
+    : (tensor<2xf32>, tensor<?xf32>, tensor<2x1xi32>) -> tensor<?xf32>
+  return %r : tensor<?xf32>
+}

@@ -67,7 +67,9 @@ def _any_outside(emit: Emitter, mask: ir.Value, offsets: ir.Value, start: Linear
 
     positions = emit.op("arith.addi", [spread(start), offsets])
     beyond = emit.compare("uge", positions, spread(size)) if size else emit.compare("slt", positions, spread(ZERO))
-    return emit.reduce("or", emit.op("arith.andi", [emit.flat(mask), beyond]))
+    # A lane that is off may hold poison, which only `select` keeps out.
+    on = emit.flat(mask)
+    return emit.reduce("or", emit.op("arith.select", [on, beyond, on]))
 
 
 def _lane_numbers(emit: Emitter, shape: Sequence[int], axis: int | None) -> ir.Value:
@@ -115,6 +117,8 @@ def _masked_access(program: Program, op: ir.Operation) -> Iterator[Fault]:
 def _gather(program: Program, op: ir.Operation) -> Iterator[Fault]:
     """In a contiguous array the offsets may run on into other rows, which the vectoriser relies on."""
     indices, shape, (offsets, mask, _) = _addressed(program, op, 0)
+    if op.parent.name == "vector.mask":  # Its lowering puts this mask in the place of the op's own.
+        mask = op.parent.operands[0]
     merged = 0 if is_contiguous(op.operands[0].type) else len(shape) - 1
     start = ZERO
     for axis, (index, size) in enumerate(zip(indices, shape, strict=True)):

@@ -21,7 +21,7 @@ _NOT_POSITIVE = "integer division by zero or a negative number ({0}) in an affin
 
 def expose_divisions(module: ir.Operation, ops: list[ir.Operation]) -> bool:
     """Give each division of whole arrays a loop body for its checks to stand in. False if there is none."""
-    divisions = [op for op in ops if op.name in DIVISIONS and not _has_safe_divisor(op)]
+    divisions = [op for op in ops if is_risky_division(op)]
     on_tensors = any(isinstance(op.result.type, ir.RankedTensorType) for op in divisions)
     hidden = [op for op in divisions if op.parent.name in _NAMED_DIVISIONS]
     for op in hidden:
@@ -44,8 +44,14 @@ def _generalize(named: ir.Operation) -> None:
     build.replace(named, *generic.results)
 
 
+def is_risky_division(op: ir.Operation) -> bool:
+    return op.name in DIVISIONS and not _has_safe_divisor(op)
+
+
 def _has_safe_divisor(op: ir.Operation) -> bool:
-    """Whether a division of vectors or tensors is by one constant that can do no harm."""
+    """Whether a division is by one constant that can do no harm."""
+    if (scalar := walk.constant(op.operands[1])) is not None:
+        return 1 < width(op.result.type) <= 64 and scalar not in (0, -1)
     source = walk.producer(op.operands[1])
     if source is None or source.name != "arith.constant":
         return False

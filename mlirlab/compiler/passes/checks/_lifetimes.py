@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from mlir import ir
 
 from ...ir import buffers, walk
+from . import _releases
 from ._cases import ALWAYS
 from ._emit import Emitter
 from ._faults import Fault, tested
@@ -22,7 +23,6 @@ _EXITS = ("func.return", "memref.alloca_scope.return")
 _HEAP = ("memref.alloc", "memref.realloc", "bufferization.clone")
 _NOT_HEAP = {"memref.alloca": "a buffer on the stack", "memref.get_global": "a global"}
 _ATOMICS = ("memref.atomic_rmw", "memref.generic_atomic_rmw")
-_AFTER_FREE = "use after free: this buffer has been deallocated"
 _INDIRECT = "any function whose address is taken"
 # A function's frame may hold buffers of this size unchecked: the runtime keeps more than that in reserve.
 _SMALL_BYTES = 4096
@@ -55,14 +55,9 @@ class Lifetimes:
         self._find_writes([op for op in named["memref.get_global"] if op.attributes["name"].value in constants])
         for op in named["memref.alloca"]:
             self._find_escapes(op)
-        for op in named["bufferization.dealloc_tensor"]:
-            self._find_late_uses(op.operands[0], op)
-        wrapped = collections.defaultdict(list)
-        for op in named["bufferization.to_tensor"]:
-            wrapped[buffers.root(op.operands[0])].append(op.result)
-        for op in named["memref.dealloc"] if wrapped else ():
-            for tensor in wrapped.get(buffers.root(op.operands[0]), ()):
-                self._find_late_uses(tensor, op)
+        if named["bufferization.dealloc_tensor"] or named["bufferization.to_tensor"]:
+            for op, fault in _releases.faults(ops):
+                self._suspects[op].append(fault)
 
     def faults(self, op: ir.Operation) -> Iterator[Fault]:
         name = op.name
@@ -89,7 +84,7 @@ class Lifetimes:
                     freeing = next((each.depth for each in scope.outwards() if each.op in self._freeing), 0)
                     depth = max(freeing, self._program.depth(root))
                     atom = self._freed.setdefault((root, depth), _is_freed(root, depth))
-                    yield Fault([[-atom.linear() - 1]], _AFTER_FREE)
+                    yield Fault([[-atom.linear() - 1]], _releases.AFTER_FREE)
         if op.name in _FREES or op.name in CALLS or op in self._freeing:
             self._freed.clear()
 
@@ -110,13 +105,6 @@ class Lifetimes:
             else:
                 self._safe[root] = op.name in _NOT_HEAP or _is_freed_last(root, only_here=True)
         return self._safe[root]
-
-    def _find_late_uses(self, tensor: ir.Value, free: ir.Operation) -> None:
-        """A tensor has no address to test, so only the uses that plainly follow its release are found."""
-        for user in walk.users(tensor):
-            later = _level_with(free, user)
-            if later is not None and later != free and free.is_before_in_block(later) and user.name != "tensor.dim":
-                self._suspects[user].append(Fault(ALWAYS, _AFTER_FREE))
 
     def _find_writes(self, constants: list[ir.Operation]) -> None:
         by_name = collections.defaultdict(list)
@@ -229,11 +217,6 @@ def _is_freed(root: ir.Value, depth: int) -> Atom:
     return Atom("value", depth, make, small=True)
 
 
-def _level_with(other: ir.Operation, op: ir.Operation) -> ir.Operation | None:
-    """The op in the block of `other` that is `op` or holds it."""
-    return next((each for each in (op, *walk.ancestors(op)) if each.parent and each.block == other.block), None)
-
-
 def _is_freed_last(root: ir.Value, *, only_here: bool) -> bool:
     """Whether an allocation is never freed, or once, by its own block and after every use.
 
@@ -248,7 +231,7 @@ def _is_freed_last(root: ir.Value, *, only_here: bool) -> bool:
             return False
         if op.name in _FREES:
             frees.append(op)
-        users.add(_level_with(allocation, op))
+        users.add(_releases.level_with(allocation.block, op))
     if len(frees) != 1:
         return not frees
     (free,) = frees

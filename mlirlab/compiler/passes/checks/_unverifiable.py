@@ -7,6 +7,7 @@ from mlir import ir
 from ....errors import Note
 from ...ir import buffers, walk
 from ...ir.diagnostics import note_at
+from ..lowering.sparsify_with_library import LOOSE
 from . import _accesses, _lifetimes, _structured, _views
 from ._operands import UNRANKED, element_bytes, is_sparse, ranked
 
@@ -24,8 +25,6 @@ _OPAQUE = {
     "sparse_tensor.disassemble": "trusts the sizes of the buffers that it is given",
     "sparse_tensor.new": "trusts the data that it reads",
     "sparse_tensor.reinterpret_map": "trusts the layout that it is given",
-    "tensor.gather": "has indices that are not checked",
-    "tensor.scatter": "has indices that are not checked",
     "linalg.winograd": "has shapes that are not checked",
 }
 # Memrefs pass through these dialects' ops, and these ops, without being accessed or with checks.
@@ -39,6 +38,7 @@ _UNDERSTOOD = (
     *_views.RULES,
     *_structured.RULES,
 )
+_SPARSE_MAKERS = ("sparse_tensor.", "tensor.empty", "bufferization.alloc_tensor")
 # These compute, choose or pass on a pointer, and never follow it.
 _POINTER_ARITHMETIC = (
     *("llvm.mlir.", "llvm.getelementptr", "llvm.inttoptr", "llvm.ptrtoint", "llvm.icmp", "llvm.select", "llvm.br"),
@@ -65,8 +65,8 @@ def _why(op: ir.Operation, defined: set[str]) -> str | None:
         return next(why for prefix, why in _OPAQUE.items() if name.startswith(prefix))
     if name == "memref.alloca" and not all(_is_caught(op, *escape) for escape in _lifetimes.escapes(op)):
         return "makes a stack buffer that may be used after it is gone"
-    if name in _accesses.RULES and op.parent.name.startswith("linalg.") and any(map(is_sparse, op.parent.operands)):
-        return "is in a sparse kernel, whose lowering drops checks"
+    if name.startswith(_SPARSE_MAKERS) and any(is_sparse(each) and LOOSE in str(each.type) for each in op.results):
+        return "keeps its tensor in upstream's runtime library, where memory is not tracked"
     if name.startswith(("llvm.", "func.call")) and not name.startswith(_POINTER_ARITHMETIC):
         pointers = [operand for operand in op.operands if "llvm.ptr" in str(operand.type)]
         callee = op.attributes["callee"].value if "callee" in op.attributes else None

@@ -8,6 +8,7 @@ from mlir.dialects import func, llvm
 from ...ir import build, walk
 from . import _accesses, _arithmetic, _lifetimes, _structured, _views
 from ._faults import Fault
+from ._operands import is_sparse
 from ._placement import Placer
 from ._program import KERNELS, Program
 
@@ -21,8 +22,9 @@ def run(module: ir.Operation, *, kernels: bool = False) -> None:
     if not marks:
         return
     ops = walk.ops(module)
-    if _arithmetic.expose_divisions(module, ops):
-        ops = walk.ops(module)
+    for prepare in (_arithmetic.expose_divisions, _outline_from_sparse_kernels):
+        if prepare(module, ops):
+            ops = walk.ops(module)
     in_kernels = {inner for op in ops if op.name in KERNELS for inner in walk.ops(op)[1:]}
     program = Program()
     lifetimes, placer = _lifetimes.Lifetimes(program, ops), Placer(program, ops)
@@ -76,10 +78,26 @@ def _outline_from_coroutines(written: list[ir.Operation]) -> None:
     known = set(written if coroutines else ())
     checks = dict.fromkeys(op for each in coroutines for op in walk.named(each, "cf.assert") if op not in known)
     for number, check in enumerate(checks):
-        (condition,), name = check.operands, f"mlirlab_check_{number}"
-        with build.before(next(op for op in walk.ancestors(check) if op.name in walk.FUNCTIONS)), check.location:
-            block = func.FuncOp(name, ([condition.type], []), visibility="private").add_entry_block()
-        with build.before(check):
-            func.CallOp([], name, [condition])
-            check.move_before(func.ReturnOp([], ip=ir.InsertionPoint(block)))
-        check.operands[0] = block.arguments[0]
+        _outline(check, f"mlirlab_check_{number}")
+
+
+def _outline_from_sparse_kernels(_module: ir.Operation, ops: list[ir.Operation]) -> bool:
+    """Sparsification keeps only what a kernel's result is computed from, so checks must hide inside a call."""
+    risky = [op for op in ops if op.name in _accesses.RULES or _arithmetic.is_risky_division(op)]
+    risky = [op for op in risky if op.parent.name.startswith("linalg.") and any(map(is_sparse, op.parent.operands))]
+    for number, op in enumerate(risky):
+        _outline(op, f"mlirlab_checked_{number}")
+    return bool(risky)
+
+
+def _outline(op: ir.Operation, name: str) -> None:
+    """Move an op into a function of its own."""
+    inputs, results = ([value.type for value in values] for values in (op.operands, op.results))
+    with build.before(next(each for each in walk.ancestors(op) if each.name in walk.FUNCTIONS)), op.location:
+        block = func.FuncOp(name, (inputs, results), visibility="private").add_entry_block()
+    with build.before(op):
+        for old, new in zip(op.results, func.CallOp(results, name, list(op.operands)).results, strict=True):
+            old.replace_all_uses_with(new)
+        op.move_before(func.ReturnOp(list(op.results), ip=ir.InsertionPoint(block)))
+    for number, argument in enumerate(block.arguments):
+        op.operands[number] = argument

@@ -1,0 +1,107 @@
+"""Rules for tensors that the program frees. A tensor has no address to test, so a flag records its release."""
+
+import collections
+from collections.abc import Iterable, Iterator
+
+from mlir import ir
+from mlir.dialects import arith, memref
+
+from ...ir import buffers, walk
+from ._cases import ALWAYS
+from ._emit import Emitter
+from ._faults import Fault, tested
+from ._operands import is_sparse
+
+AFTER_FREE = "use after free: this buffer has been deallocated"
+_FREE = "bufferization.dealloc_tensor"
+_VIEWS = ("tensor.cast", "tensor.expand_shape", "tensor.collapse_shape")
+
+
+def faults(ops: list[ir.Operation]) -> Iterator[tuple[ir.Operation, Fault]]:
+    for tensor, frees in _frees(ops).items():
+        flag = None
+        for user in _users(tensor):
+            orders = {_order(free, user, _block(tensor)) for free in frees}
+            if "after" in orders:
+                yield user, Fault(ALWAYS, AFTER_FREE)
+            elif "either" in orders:
+                flag = flag or _flag(tensor, frees)
+                yield user, _if_set(flag)
+
+
+def _frees(ops: list[ir.Operation]) -> dict[ir.Value, list[ir.Operation]]:
+    """The ops that free each tensor: by name, through the memref that it wraps, or in a function that they call."""
+    wrapped, calls = collections.defaultdict(list), collections.defaultdict(list)
+    for op in ops:
+        if op.name == "bufferization.to_tensor":
+            wrapped[buffers.root(op.operands[0])].append(op.result)
+        elif op.name == "func.call":
+            calls[op.attributes["callee"].value].append(op)
+    pending = [(op.operands[0], op) for op in ops if op.name == _FREE]
+    for op in ops if wrapped else ():
+        if op.name == "memref.dealloc":
+            pending += [(tensor, op) for tensor in wrapped.get(buffers.root(op.operands[0]), ())]
+    found: dict[ir.Value, list[ir.Operation]] = {}
+    for tensor, free in pending:
+        while (view := walk.producer(tensor)) is not None and _is_view(view):
+            tensor = view.operands[0]
+        if buffers.is_argument(tensor) and free.block == tensor.owner and free not in found.get(tensor, ()):
+            pending += [(call.operands[tensor.arg_number], call) for call in calls[walk.symbol(free.parent)]]
+        found.setdefault(tensor, []).append(free)
+    return found
+
+
+def _is_view(op: ir.Operation) -> bool:
+    """Reshaping a sparse tensor copies it."""
+    return op.name in _VIEWS and not (is_sparse(op.operands[0]) or is_sparse(op.result))
+
+
+def _users(tensor: ir.Value) -> Iterator[ir.Operation]:
+    """The ops that need the tensor's memory. A linalg op stands for those in its body."""
+    for user in dict.fromkeys(walk.users(tensor)):
+        if _is_view(user):
+            yield from _users(user.result)
+        elif user.name not in ("tensor.dim", "tensor.rank"):
+            yield next((op for op in walk.ancestors(user) if op.name.startswith("linalg.")), user)
+
+
+def _block(value: ir.Value) -> ir.Block:
+    op = walk.producer(value)
+    return value.owner if op is None else op.block
+
+
+def level_with(block: ir.Block, op: ir.Operation) -> ir.Operation | None:
+    """The op of `block` that is `op` or holds it."""
+    return next((each for each in (op, *walk.ancestors(op)) if each.parent and each.block == block), None)
+
+
+def _order(free: ir.Operation, user: ir.Operation, home: ir.Block) -> str:
+    """Whether a use comes "before" the free, "after" it, or "either". `home` is the block that makes the tensor."""
+    later = level_with(free.block, user)
+    if later is not None and later != free and free.is_before_in_block(later):
+        return "after"
+    first, second = level_with(home, user), level_with(home, free)
+    if first is None:
+        return "either"
+    is_first = second is None or free == user == first or (first != second and first.is_before_in_block(second))
+    return "before" if is_first else "either"
+
+
+def _flag(tensor: ir.Value, frees: Iterable[ir.Operation]) -> ir.Value:
+    """A cell that is cleared where the tensor is made, and set where it is freed."""
+    holder, bit = walk.holder(tensor), ir.IntegerType.get_signless(1)
+    function = next(op for op in (holder, *walk.ancestors(holder)) if op.name in walk.FUNCTIONS)
+    start = ir.InsertionPoint.after(holder) if walk.producer(tensor) else ir.InsertionPoint.at_block_begin(tensor.owner)
+    with ir.InsertionPoint.at_block_begin(walk.body(function)), holder.location:
+        flag = memref.alloca(ir.MemRefType.get([], bit), [], [])
+    for place, value in [(start, 0), *((ir.InsertionPoint.after(free), 1) for free in frees)]:
+        with place, holder.location:
+            memref.store(arith.constant(bit, value), flag, [])
+    return flag
+
+
+def _if_set(flag: ir.Value) -> Fault:
+    def test(emit: Emitter) -> ir.Value:
+        return emit.op("memref.load", [flag], emit.bool_type)
+
+    return tested(test, AFTER_FREE)
