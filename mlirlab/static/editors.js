@@ -16,7 +16,9 @@ export class PipelineEditor {
 
   /** The index among the steps of the stage on show; -1 for the input. */
   get position() {
-    return Math.max(-1, this.place.wantedIndex - this.plan.inputs);
+    const { rows, wantedIndex } = this.place;
+    const opsOfSchedules = rows.slice(0, wantedIndex).filter((row) => row.preview).length;
+    return Math.max(-1, wantedIndex - opsOfSchedules - this.plan.inputs);
   }
 
   draw() {

@@ -17,7 +17,7 @@ export class Tooltip {
   /** While the pointer rests on `selector` inside `area`, show what `explain(element)` promises. */
   watch(area, selector, explain) {
     area.addEventListener("pointerleave", () => this.hide());
-    area.addEventListener("pointerover", (event) => {
+    area.addEventListener("pointermove", (event) => {
       const target = event.target.closest(selector);
       if (target === this.target) return;
       this.hide();

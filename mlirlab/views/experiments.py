@@ -10,7 +10,7 @@ import time
 from collections.abc import Sequence
 
 from ..compiler import catalog, client, pipeline
-from ..compiler.steps import Step, own_passes
+from ..compiler.steps import Step
 from ..errors import CompileError
 from ..module import Module
 from ..source import Source
@@ -36,7 +36,7 @@ def edited(steps: Sequence[Step], entries: list[int | str]) -> list[Step]:
     chosen: list[Step] = []
     for entry in entries:
         if isinstance(entry, int):
-            chosen.append(dataclasses.replace(steps[entry], when=(), unless=(), quiet=False))
+            chosen.append(dataclasses.replace(steps[entry], when=(), unless=(), needs=(), quiet=False, label=""))
         else:
             phase = next((step.phase for step in (*chosen[-1:], *steps)), "passes")
             chosen += [dataclasses.replace(step, phase=phase) for step in pipeline.parse(entry)]
@@ -75,10 +75,13 @@ def command(stage: Stage) -> str:
         step = start.step
         if start.previous is None or step.name in ("input", "ast"):
             break
-        if step.name in _PIPES:
+        if step.is_preview:
+            if start is stage:
+                return "# mlir-opt runs a schedule whole. Copy the command at the stage of its last op.\n"
+        elif step.name in _PIPES:
             options = start.options
             pipes.insert(0, _PIPES[step.name].format(level=options.opt, cpu=shlex.quote(options.cpu or "native")))
-        elif not (step.function or step.name in own_passes() or step.name not in catalog.upstream()):
+        elif step.name in catalog.upstream() and not step.function:
             steps.insert(0, step)
         elif start.changed:
             remarks.append(f"# {step.name!r} has no equivalent in mlir-opt, so this starts from the IR after it.")

@@ -152,7 +152,9 @@ class Session:
     def steps(self, pipeline: str) -> list[Step]:
         stages = self.stages(pipeline)
         steps = self.known[pipeline].steps
-        return [stage.step for stage in stages[len(experiments.inputs(stages)) :]] if steps is None else steps
+        if steps is not None:
+            return steps
+        return [stage.step for stage in stages[len(experiments.inputs(stages)) :] if not stage.step.is_preview]
 
     def ask_steps(self, pipeline: str) -> Answer:
         steps = [step.nested for step in self.steps(pipeline)]
@@ -160,7 +162,7 @@ class Session:
 
     def ask_with_passes(self, pipeline: str, entries: list[int | str]) -> Answer:
         steps = experiments.edited(self.steps(pipeline), entries)
-        stages = Stages(experiments.inputs(self.stages(pipeline)), steps)
+        stages = Stages(experiments.inputs(self.stages(pipeline)), steps, by_op=False)
         return self._add(pipeline, Pipeline("Edited pipeline", stages, steps))
 
     def ask_carrying_on(self, pipeline: str, index: int, text: str) -> Answer:
@@ -180,9 +182,10 @@ class Session:
 
 
 def _row(stage: Stage) -> Answer:
-    row = {"name": stage.name, "step": stage.step.nested, "phase": stage.phase, "language": stage.language}
+    row: Answer = {"name": stage.name, "step": stage.step.nested, "phase": stage.phase, "language": stage.language}
     changed = True
     with contextlib.suppress(CompileError):  # The printer crashed: the stage's own text will say so.
         changed = stage.changed
     error = str(stage.error) if stage.error else None
-    return {**row, "changed": changed, "seconds": stage.seconds, "notes": stage.notes, "error": error}
+    row |= {"changed": changed, "preview": stage.step.is_preview}
+    return {**row, "seconds": stage.seconds, "notes": stage.notes, "error": error}

@@ -117,3 +117,39 @@ def test_the_copied_command_reproduces_the_stage(passes, remark):
     path = f"{toolchain.program('mlir-opt').parent}{os.pathsep}{os.environ['PATH']}"
     printed = subprocess.run(["sh", "-c", command], env={"PATH": path}, capture_output=True, text=True, check=True)
     assert printed.stdout.strip() == module.stages[-1].text.strip()
+
+
+def test_a_schedule_is_one_pass_to_the_editor_and_to_mlir_opt():
+    schedule = """
+    module attributes {transform.with_named_sequence} {
+      transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
+        %loop = transform.structured.match ops{["affine.for"]} in %root : (!transform.any_op) -> !transform.any_op
+        transform.loop.unroll %loop {factor = 2} : !transform.any_op
+        %stores = transform.structured.match ops{["affine.store"]} in %root : (!transform.any_op) -> !transform.any_op
+        transform.yield
+      }
+    }"""
+    module = mlirlab.from_mlir(KERNEL + schedule, passes="transform-interpreter,lower-affine")
+    session = Session([module])
+    assert len(module.stages) > 3
+    assert session.answer(["steps", "0"])["steps"] == ["transform-interpreter", "lower-affine"]
+    command = session.answer(["command", "0", len(module.stages) - 1])["text"]
+    assert "builtin.module(transform-interpreter,lower-affine)" in command
+    assert module.stages[0].text in command
+
+
+def test_a_dump_that_does_not_parse_still_has_functions_and_counts(tmp_path):
+    dump = (
+        "// -----// IR Dump After CSE (cse) //----- //\nmodule {\n  tt.func public @k() {\n    %0 = tt.load x\n  }\n}\n"
+    )
+    (tmp_path / "log").write_text(dump)
+    session = Session([mlirlab.load_log(tmp_path / "log")])
+    assert session.answer(["summary", "0", 0]) == {"functions": [["k", 1, 3]], "counts": {"tt.func": 1, "tt.load": 1}}
+    assert "does not parse" in session.answer(["graph", "0", 0, "cfg", None, None])["problem"]
+
+
+def test_an_op_is_followed_to_ptx():
+    module = mlirlab.from_toy("def main() {\n var a<64, 64> = 2;\n print(sum(sqrt(a)));\n}", target="cuda")
+    stage = module.stages["ptx"]
+    assert any(line.startswith("st.") for line in lines_from(Session([module]), list(module.stages).index(stage), 3))
+    assert "st." in stage.cfg().source
