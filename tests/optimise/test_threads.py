@@ -88,3 +88,9 @@ for allowed in (cpus[:1], cpus[:2], cpus[:1]):
 def test_helpers_start_only_for_the_cpus_that_are_allowed():
     run = subprocess.run([sys.executable, "-c", AFFINITY, PAIRS], capture_output=True, text=True, check=True)
     assert run.stdout.split() == ["0", "1", "1"]
+
+
+def test_tiles_that_could_outlast_an_interrupt_stay_with_the_caller():
+    triples = PAIRS.replace("(i, j)", "(i, j, k)").replace('"reduction"', '"reduction", "reduction"')
+    stages = mlirlab.from_mlir(triples.replace("-> (i)>, ", "-> (k)>, ", 1)).stages
+    assert "vector" in stages and "distribute-tiles" not in stages

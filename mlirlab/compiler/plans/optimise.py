@@ -22,10 +22,6 @@ _MAY_REDUCE = (
 _ELEMENTS_FOR_OWN_BUILD = 32 * 1024
 
 
-def on_tensors(options: Options) -> list[Step]:
-    return []
-
-
 def fusion(options: Options) -> list[Step]:
     """What every target starts with, once buffers have their frees."""
     return [Step("fuse-linalg-ops", "linalg", when=_STRUCTURED, quiet=True)] if options.level >= 2 else []

@@ -14,6 +14,7 @@ _ALLOWED = (
     *("linalg.", "vector.", "scf.", "ub.", "memref.load", "memref.store", "memref.alloca", "memref.dim"),
     *("memref.subview", "memref.cast"),
 )
+_LLVM_FLOATS = (ir.F16Type, ir.BF16Type, ir.F32Type, ir.F64Type)
 
 
 def run(module: ir.Operation) -> None:
@@ -22,17 +23,29 @@ def run(module: ir.Operation) -> None:
     for loop in loops:
         del loop.attributes[THREADS]
         inside = walk.ops(loop)
-        if all(op.name.startswith(_ALLOWED) and op.name != "vector.print" for op in inside) and not len(loop.results):
+        used = _from_outside(inside)
+        if all(map(_is_allowed, inside)) and all(map(_has_llvm_type, used)) and not len(loop.results):
             with build.before(loop):
-                _distribute(module, symbols, loop, inside)
+                _distribute(module, symbols, loop, used)
     if loops:
         upstream.run(module, "canonicalize")
 
 
-def _distribute(module: ir.Operation, symbols: ir.SymbolTable, loop: ir.Operation, inside: list[ir.Operation]) -> None:
+def _from_outside(ops: list[ir.Operation]) -> list[ir.Value]:
+    within = set(ops)
+    return list(dict.fromkeys(value for op in ops for value in op.operands if walk.holder(value) not in within))
+
+
+def _is_allowed(op: ir.Operation) -> bool:
+    return bool(op.name.startswith(_ALLOWED) and op.name != "vector.print")
+
+
+def _has_llvm_type(value: ir.Value) -> bool:
+    return not isinstance(value.type, ir.FloatType) or isinstance(value.type, _LLVM_FLOATS)
+
+
+def _distribute(module: ir.Operation, symbols: ir.SymbolTable, loop: ir.Operation, used: list[ir.Value]) -> None:
     host = next(op for op in walk.ancestors(loop) if op.name == "func.func")
-    within = set(inside)
-    used = list(dict.fromkeys(value for op in inside for value in op.operands if walk.holder(value) not in within))
     constants = [value for value in used if walk.holder(value).name == "arith.constant"]
     passed = [value for value in used if value not in constants]
     record_type = llvm.StructType.get_literal([_llvm_type(value.type) for value in passed])
@@ -55,7 +68,7 @@ def _distribute(module: ir.Operation, symbols: ir.SymbolTable, loop: ir.Operatio
             )
         _count_off(loop, values, task.arguments[0])
         end = func.ReturnOp([])
-    for op in inside[1:]:
+    for op in walk.ops(loop)[1:]:
         for position, operand in enumerate(op.operands):
             if operand in values:
                 op.operands[position] = values[operand]

@@ -11,7 +11,8 @@ from . import _kernel, _order
 from ._kernel import Access, Kernel
 from ._order import WINDOW, Order
 
-_MOST_STEPS, _MOST_OPERANDS = 256, 24
+_MOST_STEPS, _MOST_OPERANDS = 96, 24
+"""Each merge copies both bodies, so without a limit a long chain would take quadratic time."""
 
 
 def run(module: ir.Operation) -> None:

@@ -1,0 +1,101 @@
+"""What is fused, what is not, and elements that have no vectors."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import mlirlab
+
+M = "tensor<40x40xf32>"
+X = np.random.default_rng(0).uniform(-1, 1, (40, 40)).astype(np.float32)
+
+
+def module_of(body, results=1):
+    types = ", ".join([M] * results)
+    text = f"func.func @f(%x: M) -> ({types}) {{\n%e = tensor.empty() : M\n{body} : {types}\n}}"
+    return mlirlab.from_mlir(text.replace(" M", f" {M}"))
+
+
+def ops(module):
+    return module.stages["linalg"].text.count(" outs(")
+
+
+def test_a_value_with_several_uses_is_computed_once():
+    module = module_of(
+        """%t = math.exp %x : M
+        %u = arith.addf %t, %x : M
+        %v = arith.mulf %t, %u : M
+        return %v, %t""",
+        results=2,
+    )
+    assert ops(module) == 1 and module.stages["linalg"].text.count("math.exp") == 1
+    np.testing.assert_allclose(module["f"](X), [np.exp(X) * (np.exp(X) + X), np.exp(X)], atol=1e-5)
+
+
+def test_a_product_does_not_recompute_its_operand():
+    module = module_of("""%t = math.tanh %x : M
+        %p = linalg.matmul ins(%t, %x : M, M) outs(%x : M) -> M
+        return %p""")
+    assert ops(module) == 2 and "linalg.matmul" in module.stages["linalg"].text
+    np.testing.assert_allclose(module["f"](X), np.tanh(X) @ X + X, atol=1e-5)
+
+
+def test_a_value_that_is_read_along_both_axes():
+    module = module_of("""%t = arith.mulf %x, %x : M
+        %u = linalg.transpose ins(%t : M) outs(%e : M) permutation = [1, 0]
+        %v = arith.subf %t, %u : M
+        return %v""")
+    np.testing.assert_array_equal(module["f"](X), X * X - (X * X).T)
+
+
+@pytest.mark.parametrize("between", ["memref.store %one, %a[%c0] : B", "func.call @bump(%a) : (B) -> ()"])
+def test_a_producer_does_not_move_past_a_write_to_its_input(between):
+    text = f"""func.func private @bump(%a: B) {{
+      linalg.add ins(%a, %a : B, B) outs(%a : B)
+      return
+    }}
+    func.func @f(%a: B, %b: B) {{
+      %one = arith.constant 1.0 : f32
+      %c0 = arith.constant 0 : index
+      %t = memref.alloc() : B
+      linalg.square ins(%a : B) outs(%t : B)
+      {between}
+      linalg.add ins(%t, %t : B, B) outs(%b : B)
+      return
+    }}"""
+    b = np.zeros(X.size, np.float32)
+    mlirlab.from_mlir(text.replace("B", "memref<1600xf32>"))["f"](X.flatten(), b)
+    np.testing.assert_array_equal(b, 2 * X.ravel() ** 2)
+
+
+def test_a_long_chain():
+    steps = "\n".join(f"%v{n + 1} = arith.{'addf' if n % 2 else 'subf'} %v{n}, %x : M" for n in range(120))
+    module = module_of(f"%v0 = arith.negf %x : M\n{steps}\nreturn %v120")
+    np.testing.assert_allclose(module["f"](X), -X, atol=1e-4)
+    assert ops(module) == 2
+
+
+@pytest.mark.parametrize(
+    ("element", "dtype", "op", "reference"),
+    [
+        ("i1", np.bool_, "arith.xori", np.logical_xor),
+        ("i4", np.int8, "arith.addi", np.add),
+        ("i16", np.int16, "arith.muli", np.multiply),
+        ("i64", np.int64, "arith.floordivsi", np.floor_divide),
+        ("bf16", ml_dtypes.bfloat16, "arith.mulf", np.multiply),
+        ("f8E4M3FN", ml_dtypes.float8_e4m3fn, "arith.addf", np.add),
+        ("complex<f32>", np.complex64, "complex.mul", np.multiply),
+    ],
+)
+@pytest.mark.parametrize("checked", [True, False])
+def test_other_elements_with_a_scalar_from_outside(element, dtype, op, reference, checked):
+    text = f"""func.func @f(%x: tensor<?xT>, %s: T) -> tensor<?xT> {{
+      %y = linalg.map ins(%x : tensor<?xT>) outs(%x : tensor<?xT>) (%a: T, %old: T) {{
+        %r = {op} %a, %s : T
+        linalg.yield %r : T
+      }}
+      return %y : tensor<?xT>
+    }}"""
+    x = np.random.default_rng(0).integers(0, 4, 300_001).astype(dtype)
+    actual = mlirlab.from_mlir(text.replace("T", element), checked=checked)["f"](x, dtype(3))
+    np.testing.assert_array_equal(actual, reference(x, dtype(3)))
