@@ -13,10 +13,11 @@ import weakref
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from IPython.core.completer import CompletionContext, SimpleCompletion, context_matcher
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
 from IPython.display import display
 
-from . import backends, filecheck, flags, logs, viz
+from . import backends, completion, filecheck, flags, logs, viz
 from .compiler import client
 from .errors import ArgumentError, CompileError, nearest
 from .module import Module
@@ -24,6 +25,9 @@ from .source import Source
 
 if TYPE_CHECKING:
     from .runtime import Function
+
+
+_MATCHER = "mlirlab"
 
 
 @magics_class
@@ -44,6 +48,16 @@ class MlirlabMagics(Magics):
         return self._execute("toy", line, cell)
 
     mlir.__doc__, toy.__doc__ = flags.MAGICS["mlir"].format_help(), flags.MAGICS["toy"].format_help()
+
+    @context_matcher(identifier=_MATCHER, priority=1)  # type: ignore[untyped-decorator]
+    def complete(self, context: CompletionContext) -> Any:
+        offer = completion.complete(context.full_text, context.text_until_cursor, self._variables)
+        fragment, choices = offer or ("", {})
+        found = [SimpleCompletion(text, type=kind) for text, kind in choices.items()]
+        # IPython lets a matcher silence the others only if it has something to offer.
+        if offer and not found:
+            found = [SimpleCompletion(fragment)]
+        return {"completions": found, "matched_fragment": fragment, "suppress": True, "ordered": True}
 
     def _execute(self, language: Literal["mlir", "toy"], line: str, cell: str | None) -> Any:
         parser = flags.MAGICS[language]
@@ -182,7 +196,9 @@ def _is_variable(name: str) -> bool:
 
 def load_ipython_extension(shell: Any) -> None:
     client.start()
-    shell.register_magics(MlirlabMagics(shell))
+    shell.register_magics(magics := MlirlabMagics(shell))
+    matchers = shell.Completer.custom_matchers
+    matchers[:] = [*(each for each in matchers if getattr(each, "matcher_identifier", "") != _MATCHER), magics.complete]
     shell.display_formatter.ipython_display_formatter.for_type(Module, lambda module: viz.show(module, display))
     viz.warm_up()
     threading.Thread(target=_warm_up_runtime, name="mlirlab-warm-up", daemon=True).start()

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 import itertools
+import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,6 +70,8 @@ class Dump:
     title: Title
     prefix: re.Pattern[str] | None
     checksum: int | None = None
+    is_output: bool = False
+    """Whether this is the module that follows the dump there, without a header."""
 
     def read(self) -> Body | None:
         """None if no MLIR follows the header."""
@@ -76,7 +79,15 @@ class Dump:
             text = _plain(self._bytes())
         except OSError as error:
             raise CompileError(f"Cannot read {self.path}: {error.strerror}.") from None
-        return _body(self.prefix.sub("\n", text) if self.prefix else text)
+        text = self.prefix.sub("\n", text) if self.prefix else text
+        body = _body(text)
+        return _body(text.partition(body.op)[2]) if body and self.is_output else body
+
+    def output(self) -> Dump | None:
+        """The compiler's result, if it went to the same file after this dump. It comes before no pass."""
+        output = replace(self, title=Title(is_before=True, step="", failed=False, scope=""), is_output=True)
+        body = output.read()
+        return output if body and body.is_complete and body.op.startswith(("module", '"builtin.module"')) else None
 
     def _bytes(self) -> bytes:
         data = _slice(self.path, self.start, self.end)
@@ -94,9 +105,11 @@ class Dump:
 
 
 def _slice(path: Path, start: int, end: int) -> bytes:
-    with path.open("rb", buffering=0) as file:
-        file.seek(start)
-        return file.read(end - start)
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.pread(descriptor, end - start, start)
+    finally:
+        os.close(descriptor)
 
 
 def _plain(data: bytes) -> str:

@@ -79,7 +79,7 @@ def _results(rounds: list[Round]) -> Iterator[Pass]:
             yield Pass(step, each)
         elif begun or not index:
             yield Pass(begun or "input", each)
-        elif any(event.changed for event in each):
+        elif step and any(event.changed for event in each):
             yield Pass(f"before {step}", each, ["The log does not say which pass made this change."])
         begun = step if is_before else None
     if begun:

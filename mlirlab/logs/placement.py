@@ -36,10 +36,12 @@ class _Known:
 
 def events(dumps: Iterable[Dump], folder: Path | None) -> Iterator[Event]:
     """`folder` is that of a tree of dumps, whose subfolders are named after ops."""
-    module = _Module(folder)
+    module, dump = _Module(folder), None
     for dump in dumps:
         if body := dump.read():
             yield module.update(dump, body)
+    if dump and (output := dump.output()) and (body := output.read()):
+        yield module.update(output, body)
 
 
 class _Module:
@@ -66,7 +68,8 @@ class _Module:
             self._spacing_tells = False
         place = () if self._is_outermost(dump, body, symbol) else self._place(dump, symbol)
         if place:
-            return Event(dump, place, self._replace(place, aliases.inlined(body), dump), body.is_complete)
+            symbol = Symbol(aliases.inlined(body)) if body.aliases or body.trailer else symbol
+            return Event(dump, place, self._replace(place, symbol, dump), body.is_complete)
         if self._replaced:
             current = self._known[()].symbol.with_ops(self._replaced)
             changed = aliases.digest(current) != aliases.digest(aliases.inlined(body))
@@ -129,10 +132,12 @@ class _Module:
 
         return max(sorted(candidates, key=turn)[:_COMPARED], key=likeness)
 
-    def _replace(self, place: Place, op: str, dump: Dump) -> bool:
-        """Returns whether `op` differs from what was there."""
+    def _replace(self, place: Place, symbol: Symbol, dump: Dump) -> bool:
+        """Returns whether `symbol` differs from what was there."""
         old = self._known.get(place)
-        op = old.symbol.respelled(op) if old else op
+        if old and symbol.op == MODULE:
+            symbol = Symbol(old.symbol.respelled(symbol.text))
+        op = symbol.text
         digest = aliases.digest(op)
         if old and old.symbol.children:
             inner = [each for each, _ in old.symbol.walk(place)][1:]
@@ -142,7 +147,7 @@ class _Module:
                 if gone := self._known.pop(each, None):
                     self._by_name[gone.symbol.key].pop(each, None)
         changed = not old or digest != (old.digest or aliases.digest(old.symbol.text))
-        self._learn(Symbol(op), place)
+        self._learn(symbol, place)
         self._replaced[place] = op
         new = self._known[place]
         new.digest = digest

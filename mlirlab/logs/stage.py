@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -20,10 +21,11 @@ from ..stages import Stage
 from . import aliases, passes, placement
 from .dumps import Body, Dump
 from .placement import Event
-from .symbols import FUNCTION, MODULE, Place, Symbol
+from .symbols import Place, Symbol
 
 _GENERIC = re.compile(r'^(?:"builtin\.module|  "func\.func)"\(', re.MULTILINE)
 _REFERENCE = re.compile(r"@([\w$.-]+)")
+_UNKNOWN_OP = re.compile(r"Unknown op '.*?'\.")
 _texts: Cache[str] = Cache(64, 16 * 2**20, len)
 
 
@@ -52,14 +54,18 @@ class _Moment(NamedTuple):
         return [place for place in dict.fromkeys(event.place for event in self.events) if place in places]
 
     def _borrowed(self, ops: dict[Place, str]) -> dict[Place, str]:
-        """With the globals that they use, which a pass on functions does not dump, in the module's order."""
+        """With the symbols that they use and that the log leaves out, such as globals, in the module's order."""
         assert self.donor
-        wanted = {name for op in ops.values() for name in _REFERENCE.findall(op)}
-        found: dict[Place, str] = {}
-        for key, child in Symbol(aliases.inlined(_read(self.donor))).children.items():
-            if (key,) in ops or (key.name in wanted and key.kind not in (FUNCTION, MODULE)):
-                found[key,] = child.text[child.indent :].replace("\n" + " " * child.indent, "\n")
-        return found | ops
+        children = Symbol(aliases.inlined(_read(self.donor))).children
+        dumped = {event.place[0] for event in self.events}
+        spare = {key.name: key for key in children if key not in dumped}
+        found, unread = dict(ops), list(ops.values())
+        while unread:
+            for name in _REFERENCE.findall(unread.pop()):
+                if key := spare.pop(name, None):
+                    found[key,] = textwrap.dedent(children[key].text)
+                    unread.append(found[key,])
+        return {(key,): "" for key in children if (key,) in found} | found
 
 
 def _read(dump: Dump) -> Body:
@@ -91,6 +97,8 @@ class LogStage(Stage):
             _label=f"{name} at {each.step.partition('{')[0]}",
             _notes=notes,
         )
+        if isinstance(previous, LogStage) and previous._moment.donor and not moment.donor:
+            vars(self).update(changed=moment.text() != previous._moment.text())  # What is new may be borrowed.
 
     @property
     def seconds(self) -> float:
@@ -127,7 +135,13 @@ class LogStage(Stage):
         return (self.previous and runner.run(Step("strip-debuginfo"), outcome)) or outcome
 
     def _parsed(self) -> Stage:
-        return Module.open(self.source, self.options).input
+        try:
+            return Module.open(self.source, self.options).input
+        except CompileError as error:
+            if not (unknown := _UNKNOWN_OP.match(error.message)):
+                raise
+            message = f"{unknown[0]} If the compiler dumps with --mlir-print-op-generic, any dialect can be read."
+            raise CompileError(message, error.line, error.column).quoting(self.source) from None
 
     def compile(self) -> Module:
         """Of the stages before, which may not parse, it keeps those that say how its functions are called."""

@@ -47,10 +47,14 @@ class Symbol:
     def text(self) -> str:
         return self._text[self.start : self.end]
 
-    @functools.cached_property
+    @property
     def children(self) -> dict[Key, Symbol]:
+        return {} if self.key.kind == FUNCTION else self._children
+
+    @functools.cached_property
+    def _children(self) -> dict[Key, Symbol]:
         children, repeats = {}, Counter[Key]()
-        for child in () if self.key.kind == FUNCTION else self._ops():
+        for child in self._ops():
             if child.name or child.op == MODULE:
                 children[child.key._replace(repeat=repeats[child.key])] = child
                 repeats[child.key] += 1

@@ -25,6 +25,10 @@ _BUILTINS = {
 _RESERVED = ("print", "transpose")
 
 
+def builtin_names() -> list[str]:
+    return list(_BUILTINS)
+
+
 class _Value(NamedTuple):
     value: ir.Value
     kind: Kind

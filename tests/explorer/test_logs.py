@@ -108,6 +108,20 @@ def test_functions_before_any_module_get_the_globals_that_they_use(opened):
     assert module["twice"](5) == 40
 
 
+def test_output_in_the_same_file_is_the_result_of_the_last_pass(opened):
+    pipeline = "sccp,func.func(cse)"
+    whole = expected(pipeline=pipeline)
+    assert story(opened(log_of(PROGRAM, pipeline, BEFORE) + whole[-1][2]).stages) == whole
+    assert story(opened(log_of(PROGRAM, pipeline, AFTER) + whole[-1][2]).stages) == from_first_pass(whole)
+
+
+def test_callee_that_no_pass_changed_is_still_in_the_module(opened):
+    caller = "func.func @caller(%a: i32) -> i32 {\n%dead = arith.addi %a, %a : i32\n%0 = call @callee() : () -> i32\nreturn %0 : i32 }"
+    callee = "func.func @callee() -> i32 {\n%0 = arith.constant 7 : i32\nreturn %0 : i32 }\nfunc.func private @unused()"
+    log = log_of(caller + callee, "func.func(cse),symbol-dce", AFTER, "--mlir-print-ir-after-change")
+    assert opened(log).stages["cse"].compile()["caller"](1) == 7
+
+
 NESTED = "".join(
     f"""module {name} {{
       func.func @same(%a: i{bits}) -> i{bits} {{
@@ -223,7 +237,7 @@ def test_executables_in_unknown_dialects():
     ]
     assert "+          x.work {layout = #layout, tile = 8}" in tiled.diff()
     assert module.stages["translate"].text.count("        llvm.func @") == 2
-    with pytest.raises(mlirlab.CompileError, match=r"hal"):
+    with pytest.raises(mlirlab.CompileError, match=r"hal.executable.*op-generic"):
         tiled.cfg()
     assert "convert-to-llvm" in module.to_html()
 

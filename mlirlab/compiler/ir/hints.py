@@ -19,7 +19,7 @@ def improved(message: str, line: str) -> str:
     if not unknown:
         advice = spelling.of_line(line)
         return f"{message}. {advice}" if advice else message
-    name, known = unknown[1], _op_names()
+    name, known = unknown[1], op_names()
     if today := successor(name):
         return f"Unknown op '{name}'. It is now spelled {today}."
     dialect = name.partition(".")[0] + "."
@@ -31,11 +31,11 @@ def improved(message: str, line: str) -> str:
 def successor(name: str) -> str | None:
     """Today's name for an op of an older MLIR."""
     heirs = (f"{dialect}.{name.removeprefix('std.')}" for dialect in spelling.SUCCESSORS_OF_STD)
-    return spelling.of_op(name) or next((heir for heir in heirs if heir in _op_names()), None)
+    return spelling.of_op(name) or next((heir for heir in heirs if heir in op_names()), None)
 
 
 @functools.cache
-def _op_names() -> frozenset[str]:
+def op_names() -> frozenset[str]:
     """A context cannot list its ops, but the bindings' generated files name them."""
     files = (path for folder in mlir.dialects.__path__ for path in Path(folder).glob("_*_ops_gen.py"))
     return frozenset(name for path in files for name in re.findall(r'OPERATION_NAME = "(.*)"', path.read_text("utf-8")))
