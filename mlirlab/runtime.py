@@ -140,7 +140,7 @@ class Function:
 
 def _compiles(build: Build) -> bool:
     try:
-        return bool(build.program)
+        return bool(build.module.stages.reach("optimize-llvm-ir"))
     except CompileError:
         return False
 

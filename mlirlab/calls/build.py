@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import itertools
 import json
+import urllib.parse
 from typing import TYPE_CHECKING
 
 from .. import backends
@@ -55,7 +56,9 @@ class Build:
             for name, value in (start.options.symbols or {}).items()
             if libraries.is_python(value) and name in owner.signatures and not owner.signatures[name].defined
         ]
-        chosen = f"name={_json(signature.name)}" + (f" type='{signature.type}'" if signature.lowered else "")
+        chosen = f"name={urllib.parse.quote(signature.name)}" + (
+            f" type='{signature.type}'" if signature.lowered else ""
+        )
         assumed = {name: getattr(variant, name) for name in ("shapes", "same", "strided")}
         facts = " ".join(f"{name}={_json(value)}" for name, value in assumed.items() if value)
         linking = ["distinct=false"] * variant.overlapping

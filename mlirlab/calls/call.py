@@ -7,6 +7,7 @@ import ctypes
 import dataclasses
 import functools
 import math
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -31,6 +32,8 @@ class Call:
     arguments: list[Buffer]
     package: Callable[[list[Any]], Any] = one_or_tuple
     """Makes the return value from the list of results."""
+    seconds: float = 0.0
+    """How long the native code took, once it has run."""
 
     def run(self, out: Any = None) -> Any:
         for result in self.signature.results:
@@ -133,7 +136,9 @@ class Call:
 
     def _enter(self, record: guard.Record, frame: Any, serve: isolation.Serve) -> None:
         program, callback = self.build.program, functools.partial(self._answer, serve) if self.build.callbacks else None
-        guard.get().run(record, program.settings(), program.entry, ctypes.addressof(frame), callback)
+        settings, start = program.settings(), time.perf_counter()
+        guard.get().run(record, settings, program.entry, ctypes.addressof(frame), callback)
+        self.seconds = time.perf_counter() - start
 
     def _collect(self, collector: results.Collector, frame: Any, buffers: list[Buffer | None]) -> list[Array]:
         at, arrays = frame.returned, []

@@ -76,7 +76,9 @@ def _signature(name: str, function: ir.Operation, lines: list[str]) -> Signature
             else:
                 slot, *pairs = ir.DictAttr(function.attributes["arg_attrs"][position])[RESULT]
                 sizes: list[Size] = [b if a < 0 else (a, b) for a, b in zip(pairs[::2], pairs[1::2], strict=True)]
-                results[slot] = dataclasses.replace(_as_used(parameter(value.type), value, []), sizes=tuple(sizes))
+                results[slot] = dataclasses.replace(
+                    _as_used(parameter(value.type), value, []), kind=results[slot].kind, sizes=tuple(sizes)
+                )
     private = function.name == "llvm.func" and "external" not in str(function.attributes["linkage"])
     return Signature(
         name,

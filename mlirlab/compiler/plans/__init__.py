@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from ... import backends
 from ...options import Options
+from ...toy import ops
 from ..snapshot import Snapshot
 from ..steps import Step
 from . import affine, checks, gpu, lowering, mapping, native, optimise, toy
@@ -23,7 +24,10 @@ def for_call(options: Options, start: Snapshot, entry: Sequence[Step], linking: 
     options, whole = _resolved(options, start), lowering.whole_module()
     checking = checks.steps(options) if options.target == "cpu" else gpu.checks(options)
     steps = _plan(options, start, checking, [Step("make-executable-abi", "abi")], [linking])
-    return [*whole, *entry, *steps[len(whole) :]]
+    steps = [*whole, *entry, *steps[len(whole) :]]
+    # A phase is one run of stages, and Toy's has begun with the input.
+    within_toy = ("call", "checks") if start.has(*ops.PRESENT) else ()
+    return [dataclasses.replace(step, phase="toy") if step.phase in within_toy else step for step in steps]
 
 
 def wants_shapes(options: Options, start: Snapshot, shapes: Sequence[tuple[int, ...]]) -> bool:

@@ -1,5 +1,7 @@
 """Keep one function, and what it uses."""
 
+import urllib.parse
+
 from mlir import ir
 
 from ....errors import CompileError
@@ -7,7 +9,8 @@ from ...ir import signatures, upstream, walk
 
 
 def run(module: ir.Operation, *, name: str = "main", type: str = "") -> None:
-    """`type` is the type that an `llvm.func` had as a `func.func`."""
+    """`name` is escaped as in a URL. `type` is the type that an `llvm.func` had as a `func.func`."""
+    name = urllib.parse.unquote(name)
     functions = signatures.functions(module)
     # Lowering renames a definition that would capture one of the C library's names.
     chosen = functions.get(f"{name}.user", functions.get(name))
