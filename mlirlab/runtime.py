@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import threading
 from collections import Counter
@@ -15,14 +16,13 @@ from .calls.build import Build
 from .calls.call import Call
 from .compiler import plans
 from .compiler.signature import Signature
-from .errors import ArgumentError, CompileError
+from .errors import ArgumentError, CompileError, RunError
 
 if TYPE_CHECKING:
     from .experiments.timing import Profile, Timing
     from .module import Module
     from .stages import Stage
 
-_CALLS_BEFORE_SHORTCUT = 16
 _SHORTCUTS = 6
 _SHAPE_SETS = 8
 
@@ -89,7 +89,7 @@ class Function:
         """Compile now all that many calls with such arguments would compile."""
         call = self.prepare(arguments)
         if call.build.program:
-            self._count(call, arguments, None, _CALLS_BEFORE_SHORTCUT)
+            self._count(call, arguments, None, call.patience)
 
     def _build(self, variant: Variant) -> Build:
         return self._builds.get(variant, lambda: Build(self.module, self.signature, variant))
@@ -118,14 +118,15 @@ class Function:
             self._slow_calls.clear()
         before = self._slow_calls[kind]
         self._slow_calls[kind] += calls
-        if not before < _CALLS_BEFORE_SHORTCUT <= before + calls or self._shortcuts >= _SHORTCUTS:
+        if not before < call.patience <= before + calls or self._shortcuts >= _SHORTCUTS:
             return
         from .calls.gpu_shortcut import GpuGenerator
         from .calls.shortcut import Generator
 
         generator = (Generator if call.build.target == "cpu" else GpuGenerator)(call, arguments, out)
         if generator.covers():
-            with self._lock:
+            # The call has succeeded, and must not fail for want of device memory for its shortcut.
+            with self._lock, contextlib.suppress(MemoryError, RunError):
                 # Python looks for __call__ on the class, so the function gets a class of its own.
                 builtin = generator.make(otherwise=self.__call__)
                 self.__class__ = type(type(self).__name__, (type(self),), {"__call__": builtin})

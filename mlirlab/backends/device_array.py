@@ -187,7 +187,7 @@ def _fits_kernel(*arrays: DeviceArray) -> bool:
     """Whether `_copier` takes these. Every device has 32-bit integers."""
     item = arrays[0].itemsize
     whole = all(number % item == 0 for each in arrays for number in (each.address, *each.strides))
-    return whole and item in ((4,) if arrays[0].target == "vulkan" else (1, 2, 4, 8))
+    return arrays[0].size > 0 and whole and item in ((4,) if arrays[0].target == "vulkan" else (1, 2, 4, 8))
 
 
 @functools.cache

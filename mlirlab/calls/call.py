@@ -35,6 +35,11 @@ class Call:
     seconds: float = 0.0
     """How long the native code took, once it has run."""
 
+    @property
+    def patience(self) -> int:
+        """After how many such calls a native shortcut is worth compiling."""
+        return 16
+
     def run(self, out: Any = None) -> Any:
         for result in self.signature.results:
             if result.kind in ("unsupported", "pointer"):

@@ -69,6 +69,11 @@ class GpuCall(Call):
         """Whether the results are to be device arrays."""
         return any(isinstance(each.given, DeviceArray) for each in self.arguments)
 
+    @property
+    def patience(self) -> int:
+        """Python's share of a call is greater here, and on device arrays it leaves the GPU idle."""
+        return 1 if self.on_device else 2
+
     def run(self, out: Any = None) -> Any:
         self._streams = {getattr(each.given, "stream", 0) for each in self.arguments}
         try:

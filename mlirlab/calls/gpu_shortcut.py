@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import itertools
 import sys
 from collections.abc import Callable, Sequence
@@ -21,7 +22,7 @@ from .gpu_call import ALIGNMENT, GpuCall
 from .native_code import I64, VOID
 from .shortcut import Generator, Span
 
-_PACKET_BYTES, _RECYCLED_BYTES = 64 * 2**10, 4 * 2**20
+_PACKET_BYTES, _RECYCLED_BYTES, _SCRATCH_BYTES = 64 * 2**10, 4 * 2**20, 64 * 2**20
 
 
 def _slot(name: str) -> int:
@@ -29,6 +30,12 @@ def _slot(name: str) -> int:
     probe, words = object.__new__(DeviceArray), DeviceArray.__basicsize__ // 8
     setattr(probe, name, name)
     return 8 * read(id(probe), words).index(id(name))
+
+
+@functools.cache
+def _scratch_memory(device: Device) -> tuple[int, ctypes.c_int64]:
+    """Room for the intermediate buffers of one call at a time, and whether a call has it. It is not the pool's."""
+    return device.allocate(_SCRATCH_BYTES), ctypes.c_int64()
 
 
 class _Results:
@@ -129,10 +136,18 @@ class GpuGenerator(Generator):
         return self._data(self._load(array, _slot("outline")) if self.call.on_device else array)
 
     def _new_record(self, frame: Any) -> Any:
-        program, self._state = self.call.build.gpu, self._scratch(ctypes.sizeof(host.Record) // 8)
-        for position, field in enumerate([I64(ctypes.addressof(program.direct)), self._object(program), frame, I64(0)]):
+        b, program = self._builder, self.call.build.gpu
+        self._state, start, end = self._scratch(ctypes.sizeof(host.Record) // 8), I64(0), I64(0)
+        if program.wants_scratch:
+            address, busy = _scratch_memory(program.device)
+            self._lent = I64(ctypes.addressof(busy)), self._load(I64(ctypes.addressof(busy)), 0)
+            self._store(self._lent[0], 0, I64(1))
+            start = I64(address + ON_DEVICE)
+            end = b.select(b.icmp_unsigned("==", self._lent[1], I64(0)), b.add(start, I64(_SCRATCH_BYTES)), start)
+        fields = [I64(ctypes.addressof(program.direct)), self._object(program), frame, I64(0), start, start, end]
+        for position, field in enumerate(fields):
             self._store(self._state, 8 * position, field)
-        return self._builder.add(self._state, I64(host.Record.call.offset))
+        return b.add(self._state, I64(host.Record.call.offset))
 
     def _addresses(self, data: list[Any], shapes: list[Any], owned: list[Any]) -> list[Any]:
         """Small host arrays that only kernels touch are put in the packet, if no other call has it."""
@@ -170,6 +185,9 @@ class GpuGenerator(Generator):
     def _finish(self, status: Any) -> Any:
         b, outcome = self._builder, self._scratch(1)
         self._store(outcome, 0, status)
+        if self.call.build.gpu.wants_scratch:
+            with b.if_then(b.icmp_unsigned("==", self._lent[1], I64(0))):
+                self._store(self._lent[0], 0, I64(0))
         with b.if_then(b.icmp_unsigned("!=", self._load(self._state, host.State.has_session.offset), I64(0))):
             self._tidy(outcome, host.finish, self._state, status)
         if self._packet is not None:

@@ -121,3 +121,33 @@ def test_threads(build, twice_text):
     with ThreadPoolExecutor(4) as threads:
         results = list(threads.map(lambda n: twice(A + n), range(60)))
     assert_array_equal(results, [2 * (A + n) + 2 for n in range(60)])
+
+
+def test_intermediates_of_many_sizes_in_a_loop(build, target):
+    f = build("""!t = memref<2x?x3x?xf32>
+    func.func @f(%a: memref<?xf32>, %times: index) {
+      constants %n = memref.dim %a, %c0 : memref<?xf32>
+      scf.for %k = %c0 to %times step %c1 {
+        %t = memref.alloc(%n, %c2) : !t
+        %u = memref.alloc(%n) : memref<?xf32>
+        each %i below %n {
+          %x = memref.load %a[%i] : memref<?xf32>
+          memref.store %x, %t[%c1, %i, %c2, %c1] : !t
+          memref.store %one, %u[%i] : memref<?xf32>
+        } end
+        each %i below %n {
+          %x = memref.load %t[%c1, %i, %c2, %c1] : !t
+          %y = memref.load %u[%i] : memref<?xf32>
+          %z = arith.addf %x, %y : f32
+          memref.store %z, %a[%i] : memref<?xf32>
+        } end
+        memref.dealloc %t : !t
+        memref.dealloc %u : memref<?xf32>
+      }
+      return
+    }""")["f"]
+    # On cuda, the larger ones run out of scratch memory on the way.
+    for count in (64, 0, 1, 5000, *((500_000, 2_000_000) if target == "cuda" else ())):
+        a = mlirlab.to_device(np.arange(count, dtype=np.float32), target)
+        f(a, 5)
+        assert_array_equal(a.numpy(), np.arange(count) + 5)

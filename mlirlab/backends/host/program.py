@@ -11,6 +11,7 @@ import struct
 from collections.abc import Mapping
 from pathlib import Path
 
+from ...calls import layout
 from ...compiler import requests
 from ...compiler.requests import Manifest, Request
 from ...compiler.signature import Parameter, Signature
@@ -30,6 +31,16 @@ class State(ctypes.Structure):
         ("program", ctypes.py_object),
         ("frame", ctypes.c_size_t),
         ("has_session", ctypes.c_int64),
+        ("scratch", ctypes.c_int64 * 3),
+    ]
+
+
+class _Shape(ctypes.Structure):
+    """See scratch.ll."""
+
+    _fields_ = [
+        *((name, ctypes.c_int64) for name in ("function", "rank", "item", "dynamic")),
+        ("sizes", ctypes.POINTER(ctypes.c_int64)),
     ]
 
 
@@ -75,25 +86,36 @@ class Program:
         self.device, self.kernels, self.device_only = device, kernels, manifest.device_only
         self.sites = {number: Site(request) for number, request in manifest.requests.items()}
         made = [each for each in abi.results if each.sizes is not None]
-        self.results = operands.laid_out([*map(_in_frame, abi.parameters), *made])[len(abi.parameters) :]
+        self.results = operands.laid_out([_in_frame(each) for each in (*abi.parameters, *made)])[len(abi.parameters) :]
         """Where the frame has the buffers that the caller made for results."""
-        self._records = {number: self._direct(site) for number, site in self.sites.items()}
-        self.direct = (ctypes.c_void_p * (max(self.sites, default=0) + 1))()
+        self._records = {number: self._record(site) for number, site in self.sites.items()}
+        self.direct, self.checking = ((ctypes.c_void_p * (max(self.sites, default=0) + 1))() for _ in range(2))
+        """The tables of records. The second leaves launches to Python, which can tell that a buffer has been freed."""
         for number, record in self._records.items():
             self.direct[number] = None if record is None else ctypes.addressof(record)
+            self.checking[number] = None if self.sites[number].request.kind == "launch" else self.direct[number]
+        kinds = {self.sites[number].request.kind for number, record in self._records.items() if record is not None}
+        self.wants_scratch = kinds >= {"place", "launch"}
 
-    def _direct(self, site: Site) -> ctypes.Structure | None:
-        if site.request.kind != "launch" or site.tensor_maps or self.kernels is None:
+    def _record(self, site: Site) -> ctypes.Structure | None:
+        request = site.request
+        if request.kind == "place":
+            sizes = [-1 if size is None else size for size in request.results[0].shape or ()]
+            item, declared = layout.element(request.results[0]).size, (ctypes.c_int64 * len(sizes))(*sizes)
+            return _Shape(_library()["mlirlab_place"], len(sizes), item, sizes.count(-1), declared)
+        if request.kind == "release":
+            return _Shape(_library()["mlirlab_unplace"])
+        if request.kind != "launch" or site.tensor_maps or self.kernels is None:
             return None
         pointers = [operand.at + 1 - requests.LAUNCH_SIZES for operand, _ in site.memrefs]
-        return self.kernels.direct(site.request.subject, pointers, site.operands[-1].end - requests.LAUNCH_SIZES)
+        return self.kernels.direct(request.subject, pointers, site.operands[-1].end - requests.LAUNCH_SIZES)
 
     def record(self, frame: int) -> Record:
         return Record(State(ctypes.addressof(self.direct), self, frame))
 
 
 def _in_frame(parameter: Parameter) -> Parameter:
-    """A scalar argument is in a cell."""
+    """A scalar is in a cell."""
     return dataclasses.replace(parameter, kind="memref") if parameter.kind == "scalar" else parameter
 
 
@@ -127,9 +149,9 @@ def _serve(state: int, number: int, slots: int) -> None:
 
 @functools.cache
 def _library() -> Mapping[str, int]:
-    text = (Path(__file__).parent / "requests.ll").read_text(encoding="utf-8")
+    text = "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("requests.ll", "scratch.ll"))
     imports = guard.get().symbols | {"mlirlab_serve": id(_serve)}
-    return linker.load(text, imports, ["mlirlab_request"])
+    return linker.load(text, imports, ["mlirlab_request", "mlirlab_place", "mlirlab_unplace"])
 
 
 def symbols() -> dict[str, int]:

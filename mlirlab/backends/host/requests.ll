@@ -1,11 +1,13 @@
 ; How host code reaches the GPU runtime. A request is a number and an array of 8-byte slots with its operands.
 ;
-; A back end may serve a launch without Python. Its record for that starts with the address of a function, which
-; takes the record and the slots, and returns false, having done nothing, to leave the launch to Python.
+; Some requests have a record for serving them without Python. It starts with the address of a function, which
+; takes the record and the slots, and returns false, having done nothing, to leave the request to Python.
 
 ; This lies just before the guard's record of the call; program.py mirrors it.
-;               a record or null for each request, program, frame, whether Python has a session
-%State = type { ptr, ptr, ptr, i64 }
+;               a record or null for each request, program, frame, whether Python has a session, scratch memory
+%State = type { ptr, ptr, ptr, i64, %Scratch }
+;                 start, top, end
+%Scratch = type { i64, i64, i64 }
 
 @three_numbers = private constant [4 x i8] c"LLL\00"
 @mlirlab_serve = external global i8 ; A Python function.
@@ -26,9 +28,6 @@ entry:
   %call = call ptr @mlirlab_current()
   %state = getelementptr %State, ptr %call, i64 -1
   %records = load ptr, ptr %state
-  %disabled = icmp eq ptr %records, null
-  br i1 %disabled, label %python, label %look
-look:
   %record.field = getelementptr ptr, ptr %records, i64 %number
   %record = load ptr, ptr %record.field
   %none = icmp eq ptr %record, null

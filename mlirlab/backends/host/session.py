@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import math
 from collections import deque
 from typing import TYPE_CHECKING, Any
@@ -27,7 +28,6 @@ _HELD_BYTES = 16 * 2**20
 class Session:
     def __init__(self, state: State) -> None:
         self.program: Program = state.program
-        self.mirrors = Mirrors(self.program.device)
         self.blocks: dict[int, Block] = {}
         """What the code has allocated on the device, by address."""
         self._state, self._device = state, self.program.device
@@ -38,12 +38,18 @@ class Session:
         self._borrowed: list[Span] = []
         self._tensor_maps: list[tuple[View, TensorMap]] = []
         self._results: list[Span] = []
+
+    @functools.cached_property
+    def mirrors(self) -> Mirrors:
+        """A call on device arrays never needs them."""
+        mirrors = Mirrors(self._device)
         if results := self.program.results:
-            frame = read(state.frame, results[-1].end)
+            frame = read(self._state.frame, results[-1].end)
             for view in (operand.view(frame) for operand in results):
                 if view and not view.on_device:
                     self._results.append((view.low, view.high))
-                    self.mirrors.current.add(view.low, view.high)
+                    mirrors.current.add(view.low, view.high)
+        return mirrors
 
     def borrow(self, low: int, high: int, address: int, read: bool, written: bool) -> None:
         """Let host code work on the device memory at `address` through this span of host memory."""
@@ -55,6 +61,10 @@ class Session:
 
     def finish(self, failed: bool) -> None:
         """Put what was written where the caller will look for it, also after an error."""
+        self.blocks.clear()
+        self._held.clear()
+        if "mirrors" not in vars(self):
+            return
         try:
             for span in self._borrowed:
                 self.mirrors.give_back(*span)
@@ -68,8 +78,6 @@ class Session:
                 raise
         finally:
             self.mirrors.close()
-            self.blocks.clear()
-            self._held.clear()
 
     def launch(self, site: Site, slots: list[int]) -> None:
         grid, block, cluster, shared = slots[0:3], slots[3:6], slots[6:9], slots[9]
@@ -148,8 +156,11 @@ class Session:
         fields = [block.address + ON_DEVICE] * 2 + [0, *shape, *layout.row_major(shape)]
         ctypes.memmove(slots[-1], (ctypes.c_int64 * len(fields))(*fields), 8 * len(fields))
 
+    place = allocate
+    """For a buffer that `place-buffers` has moved, which `release` frees."""
+
     def release(self, site: Site, slots: list[int]) -> None:
-        del self.blocks[slots[0] - ON_DEVICE]
+        del self.blocks[slots[1] - ON_DEVICE]
 
     def free(self, site: Site, slots: list[int]) -> None:
         """The user's own `gpu.dealloc`. A few small blocks are held back, so that a later use is recognised."""
@@ -157,7 +168,7 @@ class Session:
             return self.forget(site, slots)
         if (block := self.blocks.pop(slots[0] - ON_DEVICE, None)) is None:
             raise RunError("cannot free this buffer: it has been freed already, or was not made by gpu.alloc")
-        self._state.direct = None
+        self._state.direct = ctypes.addressof(self.program.checking)
         self._freed.add(block.address)
         if (view := site.operands[0].view(slots)) and view.high - view.low <= _HELD_BYTES:
             self._held.append(block)

@@ -69,7 +69,7 @@ class _Converter:
                 kind = view.memref.type
                 if kind != ir.MemRefType.get(kind.shape, kind.element_type):
                     raise error_at(op, "'gpu.alloc' takes only the default layout: make a view of such a buffer.")
-                values = [call("allocate", view.dynamicSizes, [kind]).result]
+                values = [call("place" if PLACED in op.attributes else "allocate", view.dynamicSizes, [kind]).result]
             elif op.name == "gpu.dealloc":
                 call("release" if PLACED in op.attributes else "free", [view.memref])
             elif op.name == "gpu.memcpy":

@@ -7,7 +7,7 @@ from ...ir import buffers, build, signatures, walk
 from . import _requests
 
 PLACED = "mlirlab.placed"
-"""Marks a `gpu.dealloc` that stands for a `memref.dealloc`, which has been checked as one."""
+"""Marks a `gpu.alloc` or `gpu.dealloc` that stands for one of `memref`, and has been checked as that."""
 
 
 def run(module: ir.Operation) -> None:
@@ -30,7 +30,7 @@ def _only_kernels_use(buffer: ir.Value) -> bool:
         elif op.name == "memref.dealloc":
             fits = buffers.root(op.operands[position]) == buffer and op.operands[position].type.has_rank
         else:
-            fits = op.name.startswith("gpu.") or not access
+            fits = op.name != "gpu.dealloc" and (op.name.startswith("gpu.") or not access)
         if not fits:
             return False
     return launched
@@ -42,7 +42,9 @@ def _to_device(allocation: ir.Operation) -> None:
             gpu.DeallocOp(None, [], op.operands[0]).attributes[PLACED] = ir.UnitAttr.get()
         op.erase()
     with build.before(allocation):
-        build.replace(allocation, gpu.AllocOp(allocation.result.type, None, [], list(allocation.operands), []).memref)
+        placed = gpu.AllocOp(allocation.result.type, None, [], list(allocation.operands), [])
+    placed.attributes[PLACED] = ir.UnitAttr.get()
+    build.replace(allocation, placed.memref)
 
 
 def _to_host(allocation: ir.Operation) -> None:
