@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .. import backends
 from ..backends.native import isolation
 from ..stages import Stage
 from . import trial
@@ -43,33 +44,45 @@ def duration(seconds: float) -> str:
     return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
 
 
-def benchmark(function: Function, arguments: Sequence[Any], seconds: float = 0.4) -> Timing:
-    return _measure(_quickest(function, arguments), arguments, seconds)
-
-
-def _quickest(function: Function, arguments: Sequence[Any]) -> Function:
+def benchmark(function: Function, arguments: Sequence[Any]) -> Timing:
     function.accelerate(trial.stand_ins(arguments))
-    return function
+    return _measure(_whole_calls, function, arguments, 0.4)
 
 
-def _measure(function: Function, arguments: Sequence[Any], seconds: float) -> Timing:
+def _whole_calls(function: Function, arguments: Sequence[Any], calls: int) -> float:
+    names = {f"a{position}": each for position, each in enumerate(arguments)}
+    seconds = timeit.timeit(f"f({', '.join(names)})", number=calls, globals={"f": function, **names})
+    start = time.perf_counter()
+    backends.wait(function.module.target)  # A call on device arrays returns before its kernels have run.
+    return seconds + time.perf_counter() - start
+
+
+def _native_code(function: Function, arguments: Sequence[Any], calls: int) -> float:
+    """This leaves out Python's share of a call, which differs from stage to stage."""
+    call, total = function.prepare(arguments), 0.0
+    for _ in range(calls):
+        call.run()
+        total += call.seconds
+    return total
+
+
+def _measure(clock: Callable[..., float], function: Function, arguments: Sequence[Any], seconds: float) -> Timing:
     """A function that writes to its arguments gets fresh ones for each sample, so that values cannot drift far."""
     writes = any(each.written for each in function.signature.parameters)
-    copies = trial.stand_ins(arguments) if writes else arguments
 
-    def sample(calls: int) -> float:
-        names = {f"a{n}": each for n, each in enumerate(trial.stand_ins(arguments) if writes else copies)}
+    def sample(calls: int) -> tuple[float, float]:
+        """The time of a call, and that of the whole sample."""
+        copies, start = trial.stand_ins(arguments) if writes else arguments, time.perf_counter()
         with contextlib.redirect_stdout(io.StringIO()):
-            return timeit.timeit(f"f({', '.join(names)})", number=calls, globals={"f": function, **names}) / calls
+            return clock(function, copies, calls) / calls, time.perf_counter() - start
 
-    calls, samples = 1, [sample(1)]
-    while samples[0] * calls < _SAMPLE_SECONDS:
+    calls = 1
+    while (first := sample(calls))[1] < _SAMPLE_SECONDS:
         calls *= 4
-        samples = [sample(calls)]
-    end = time.perf_counter() + seconds
-    enough = 1 if samples[0] > 1 else _SAMPLES.start
-    while len(samples) < enough or (len(samples) < _SAMPLES.stop and time.perf_counter() + samples[0] < end):
-        samples.append(sample(calls))
+    samples, end = [first[0]], time.perf_counter() + seconds
+    enough = 1 if first[1] > 1 else _SAMPLES.start
+    while len(samples) < enough or (len(samples) < _SAMPLES.stop and time.perf_counter() + first[1] < end):
+        samples.append(sample(calls)[0])
     low, median, high = statistics.quantiles(samples, n=4, method="inclusive") if samples[1:] else samples * 3
     return Timing(median, high - low, calls * len(samples))
 
@@ -118,10 +131,8 @@ def profile(function: Function, arguments: Sequence[Any]) -> Profile:
 
 def _time_at(stage: Stage, function: Function, arguments: Sequence[Any]) -> float:
     """Checks would blur the comparison, and the last stages can have none. A child process takes the risk."""
-    unchecked = _quickest(trial.at(stage, function, checked=False), arguments)
-
-    def measure(_: object = None) -> float:
-        return _measure(unchecked, arguments, 0.05).median
-
-    can_fork = getattr(function.module, "target", "cpu") in ("cpu", "sim")
-    return isolation.run(measure, [], lambda *_: None) if can_fork else measure()
+    unchecked = trial.at(stage, function, checked=False)
+    unchecked.accelerate(trial.stand_ins(arguments))
+    if function.module.target != "cpu":  # A child cannot use its parent's device.
+        return _measure(_whole_calls, unchecked, arguments, 0.05).median
+    return isolation.run(lambda _: _measure(_native_code, unchecked, arguments, 0.05).median, [], lambda *_: None)

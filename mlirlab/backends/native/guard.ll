@@ -16,6 +16,9 @@
 
 @stray_details = internal global [3 x i64] zeroinitializer
 
+@mlirlab_python = external global i8
+
+@three_integers = private constant [4 x i8] c"LLL\00"
 @crashed = private constant [72 x i8] c"The code crashed with signal {0}: a bad access, or the stack overflowed\00"
 @too_much_output = private constant [54 x i8] c"The code passed the printed output limit of {0} bytes\00"
 
@@ -30,6 +33,8 @@ declare void @PyEval_RestoreThread(ptr)
 declare i32 @PyGILState_Ensure()
 declare void @PyGILState_Release(i32)
 declare i32 @PyErr_CheckSignals()
+declare ptr @PyObject_CallFunction(ptr, ptr, ...)
+declare void @Py_DecRef(ptr)
 
 ; Null on a thread that Python has not prepared.
 define ptr @mlirlab_thread() {
@@ -245,7 +250,7 @@ inside:
   %thread = call ptr @mlirlab_thread()
   call void @mlirlab_enter()
   store volatile ptr null, ptr %thread
-  %failed = call i1 @mlirlab_python(ptr %call, i64 %number, ptr %cells)
+  %failed = call i1 @call_python(ptr %call, i64 %number, ptr %cells)
   store volatile ptr %call, ptr %thread
   br i1 %failed, label %stop, label %done
 stop:
@@ -255,10 +260,19 @@ done:
   call void @mlirlab_resume()
   ret void
 stray:
-  call i1 @mlirlab_python(ptr null, i64 %number, ptr %cells)
+  call i1 @call_python(ptr null, i64 %number, ptr %cells)
   ret void
 }
-declare i1 @mlirlab_python(ptr, i64, ptr)
+
+; True if the function raised. A ctypes callback would swallow an interrupt that comes before its first line.
+define internal i1 @call_python(ptr %call, i64 %number, ptr %cells) {
+  %gil = call i32 @PyGILState_Ensure()
+  %result = call ptr (ptr, ptr, ...) @PyObject_CallFunction(ptr @mlirlab_python, ptr @three_integers, ptr %call, i64 %number, ptr %cells)
+  call void @Py_DecRef(ptr %result)
+  call void @PyGILState_Release(i32 %gil)
+  %failed = icmp eq ptr %result, null
+  ret i1 %failed
+}
 
 ; The handler of the watcher's signal. Without a shield, the thread is in the module's own code and holds no lock.
 define void @mlirlab_on_tick(i32 %signal) {

@@ -9,7 +9,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from ctypes import CFUNCTYPE, PYFUNCTYPE, c_bool, c_char_p, c_int64, c_void_p
+from ctypes import CFUNCTYPE, PYFUNCTYPE, c_char_p, c_int64, c_void_p
 from pathlib import Path
 
 from ...errors import RunError
@@ -68,15 +68,14 @@ class Guard:
         self.stray_callback: Callback | None = None
         self.stray_failure: Callable[[BaseException], None] = lambda error: None
         """These two serve threads that a module started by itself."""
-        self._imports = {
-            "mlirlab_python": CFUNCTYPE(c_bool, c_void_p, c_int64, c_void_p)(self._call_python),
-            "mlirlab_report_stray": CFUNCTYPE(None, c_char_p, c_int64, c_int64, ctypes.POINTER(c_int64))(
-                lambda message, line, column, details: self.stray_failure(failure(message, line, column, details[:3]))
-            ),
-        }
+        self._python = self._call_python
+        self._report = CFUNCTYPE(None, c_char_p, c_int64, c_int64, ctypes.POINTER(c_int64))(
+            lambda message, line, column, details: self.stray_failure(failure(message, line, column, details[:3]))
+        )
         text = "".join((Path(__file__).parent / name).read_text(encoding="utf-8") for name in ("guard.ll", "heap.ll"))
         names = re.findall(r"^(?:define [^@]*)?@(mlirlab_\w+)", text, re.MULTILINE)
-        imports = {name: linker.address_of(function) for name, function in self._imports.items()}
+        imports = {"mlirlab_python": id(self._python), "mlirlab_report_stray": linker.address_of(self._report)}
+        names = [name for name in names if name not in imports]
         self._library = linker.load(text, imports, names)
         self.symbols = {name: self._library[name] for name in names}
 
@@ -106,12 +105,12 @@ class Guard:
             status = self._run(local.address, ctypes.addressof(record), ctypes.addressof(settings), entry, frame)
         finally:
             local.callback = outer
-        if status:
-            raise record.error() if status == 1 else local.raised.pop()
+        if status:  # ctypes has raised any exception of Python's own.
+            raise record.error()
 
     def _prepare_thread(self) -> None:
         local = self._local
-        local.callback, local.raised = None, []
+        local.callback = None
         local.stack = ctypes.create_string_buffer(128 * 1024)
         platform.use_signal_stack(local.stack)
         local.thread = _Thread(stack_floor=platform.stack_floor() + _STACK_MARGIN)
@@ -125,15 +124,15 @@ class Guard:
         platform.libc.pthread_setspecific(self._key, None)
         self._local = threading.local()
 
-    def _call_python(self, record: int | None, number: int, cells: int) -> bool:
+    def _call_python(self, record: int, number: int, cells: int) -> None:
+        if record:
+            self._local.callback(record, number, cells)
+            return
         try:
-            callback = self._local.callback if record else self.stray_callback
-            assert callback
-            callback(record or 0, number, cells)
+            assert self.stray_callback
+            self.stray_callback(record, number, cells)
         except BaseException as error:
-            (self._local.raised.append if record else self.stray_failure)(error)
-            return True
-        return False
+            self.stray_failure(error)
 
 
 def _watch(thread: _Thread, identity: int) -> None:
