@@ -30,6 +30,9 @@ class Loop:
         kind = self.buffer.type
         return None if kind.is_dynamic_dim(self.axis) else int(kind.shape[self.axis])
 
+    def divides_by(self, count: int) -> bool:
+        return self.static is not None and self.static % count == 0
+
     def size(self) -> Index:
         return Dynamic(memref.dim(self.buffer, build.index(self.axis))) if self.static is None else self.static
 

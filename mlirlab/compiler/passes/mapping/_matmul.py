@@ -37,15 +37,19 @@ class Patched(Shape):
         return self.down * self.across
 
 
-_PORTABLE = (Patched(64, 64, 8, 0.6, 4, 4), Patched(32, 32, 8, 0.3, 4, 4))
-_CUDA = (Patched(128, 128, 8, 1, 8, 8), Patched(64, 64, 16, 0.6, 4, 4), Patched(32, 32, 16, 0.3, 4, 4))
+_PORTABLE = (Patched(64, 64, 8, 1, 1, 4, 4), Patched(32, 32, 8, 0.7, 1, 4, 4))
+_CUDA = (
+    *(Patched(128, 128, 8, 1, 2, 16, 8), Patched(64, 128, 8, 0.96, 1, 8, 8)),
+    *(Patched(64, 64, 16, 0.68, 1, 4, 4), Patched(32, 32, 16, 0.55, 1, 4, 4)),
+)
 
 
 def build(problem: Problem) -> None:
     element = problem.statement.outputs[0].element
     kind = element if problem.statement.ordered else _combiners.widened(element)
-    is_wide = not isinstance(kind, ir.FloatType | ir.IntegerType) or kind.width > 32
-    shape = problem.best(_CUDA[is_wide:] if problem.device.cuda else _PORTABLE[is_wide:])
+    shapes = _CUDA if problem.device.cuda else _PORTABLE
+    is_large = not isinstance(kind, ir.FloatType | ir.IntegerType) or kind.width > 32
+    shape = problem.best(shapes[len(shapes) // 2 :] if is_large else shapes)
     grid = problem.grid(shape)
     with launch(problem.device, _index.product(grid), shape.threads) as kernel:
         _Workgroup(problem, shape, kind, kernel, problem.tile(shape, grid, kernel.block)).run()
@@ -113,23 +117,31 @@ class _Workgroup:
         for panel in (self._left, self._right):
             panel.fill(0, panel.fetch(0))
         gpu.barrier()
-        sums = _index.loop(0, self.problem.steps(shape), 1, sums, self._step)
-        _index.loop(0, shape.patch_rows, 1, sums, self._finish_row, "disable")
+        carried = _index.loop(0, self.problem.steps(shape), 1, sums + self._factors(0, 0), self._step)
+        _index.loop(0, shape.patch_rows, 1, carried[: len(sums)], self._finish_row, "disable")
 
-    def _step(self, step: Index, sums: Values) -> Values:
+    def _step(self, step: Index, carried: Values) -> Values:
+        """The sums are carried with the next term's factors, so that reading those overlaps with arithmetic."""
         half, depth = step % 2, self.shape.depth
         fetched = [(panel, panel.fetch((step + 1) * depth)) for panel in (self._left, self._right)]
 
-        def add_term(term: Index, sums: Values) -> Values:
-            lefts, rights = self._left.read(half, term, self._rows), self._right.read(half, term, self._columns)
-            pairs = [(left, right) for left in lefts for right in rights]
-            return [self._add(total, *pair) for total, pair in zip(sums, pairs, strict=True)]
+        def add_term(following: Index, carried: Values) -> Values:
+            return self._add_term(carried, self._factors(half, following))
 
-        sums = _index.loop(0, depth, 1, sums, add_term, "full" if self.problem.device.cuda else "")
+        carried = _index.loop(1, depth, 1, carried, add_term, "full" if self.problem.device.cuda else "")
         for panel, values in fetched:
             panel.fill(1 - half, values)
         gpu.barrier()
-        return sums
+        return self._add_term(carried, self._factors(1 - half, 0))
+
+    def _factors(self, half: Index, term: Index) -> Values:
+        return self._left.read(half, term, self._rows) + self._right.read(half, term, self._columns)
+
+    def _add_term(self, carried: Values, following: Values) -> Values:
+        rows, columns = self.shape.patch_rows, self.shape.patch_columns
+        sums, factors = carried[: rows * columns], carried[rows * columns :]
+        pairs = [(left, right) for left in factors[:rows] for right in factors[rows:]]
+        return [self._add(total, *pair) for total, pair in zip(sums, pairs, strict=True)] + following
 
     def _add(self, total: ir.Value, left: ir.Value, right: ir.Value) -> ir.Value:
         if isinstance(self.kind, ir.FloatType):

@@ -32,11 +32,12 @@ class Lanes:
     def widest(along: Loop, accesses: Iterable[Access], tail: bool = False) -> Lanes:
         """As many as one vector holds, if the largest buffers allow it. Without `tail`, they must divide the loop."""
         moving = [access for access in accesses if along in access.loops]
-        count = min(8, WIDEST // max((access.bytes or WIDEST for access in moving), default=WIDEST))
-        fits = tail or (along.static is not None and along.static % count == 0)
         largest = [access for access in moving if len(access.loops) == max(len(each.loops) for each in moving)]
-        helps = count > 1 and all(access.is_wide(along, count) for access in largest)
-        return Lanes(along, count, wide=True) if fits and helps else Lanes()
+        most = WIDEST // max((access.bytes or WIDEST for access in moving), default=WIDEST)
+        for count in (8, 4, 2):
+            if count <= most and (tail or along.divides_by(count)) and all(a.is_wide(along, count) for a in largest):
+                return Lanes(along, count, wide=True)
+        return Lanes()
 
 
 ONE = Lanes()

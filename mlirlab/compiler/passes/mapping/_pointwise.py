@@ -9,7 +9,7 @@ from ..optimise._kernel import is_packed
 from . import _index
 from ._accesses import Loop, Point, Space
 from ._groups import Group
-from ._index import Index, Test, Values
+from ._index import Index, Values
 from ._launch import BUSY, THREADS, Device, launch, volume
 from ._packs import ONE, Lanes, Pack
 from ._statements import Statement
@@ -69,22 +69,25 @@ class _Builder:
                 self._run_lanes({**rows.point(row), last: column * lanes.count}, lanes)
 
     def tiles(self, down: Loop) -> None:
-        """A warp covers 8 steps down and 16 across, so it uses whole sectors of buffers that run either way."""
-        last = self.loops[-1]
+        """Each thread takes four points of a square, whose sectors of memory are used whole whichever way they run."""
+        last, output = self.loops[-1], next(iter(self._group.stored))
+        is_wide = self._device.wide and last.divides_by(4) and output.is_wide(last, 4)
         batch = Space([loop for loop in self.loops if loop not in (down, last)])
         grid = [batch.size, *(_index.tiles(self._sizes[loop], _TILE) for loop in (down, last))]
         with launch(self._device, _index.product(grid), THREADS) as kernel:
-            number, tile_down, tile_across = _index.digits(kernel.block, [_index.larger(each, 1) for each in grid])
-            eighth, column, row = _index.digits(kernel.thread, [4, 8, 8])
-            point = {down: tile_down * _TILE + eighth * 8 + row, last: tile_across * _TILE + column * 4}
-            with _index.when(_index.both(*(_index.below(point[loop], self._sizes[loop]) for loop in point))):
-                self._run_lanes(batch.point(number) | point, Lanes(last, 4, self._device.wide))
+            number, top, left = _index.digits(kernel.block, grid)
+            row, column = _index.digits(kernel.thread, [_TILE, 8] if is_wide else [8, _TILE])
+            packs = []
+            for y, x in [(row, column * 4)] if is_wide else [(row * 4 + step, column) for step in range(4)]:
+                point = {down: top * _TILE + y, last: left * _TILE + x}
+                inside = _index.both(*(_index.below(at, self._sizes[loop]) for loop, at in point.items()))
+                packs.append(Pack(batch.point(number) | point, Lanes(last, 4, wide=True) if is_wide else ONE, inside))
+            self._run(packs)
 
     def _run_lanes(self, point: Point, lanes: Lanes) -> None:
         last = self.loops[-1]
         size, start = self._sizes[last], point[last]
-        divides = isinstance(size, int) and size % lanes.count == 0
-        whole: Test = divides or _index.below(start + (lanes.count - 1), size)
+        whole = last.divides_by(lanes.count) or _index.below(start + (lanes.count - 1), size)
 
         def one(step: Index, _: Values) -> Values:
             return self._run([Pack({**point, last: step})])

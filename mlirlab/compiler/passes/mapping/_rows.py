@@ -67,10 +67,13 @@ def layout(device: Device, group: Group) -> Layout:
         )
     else:
         largest = _LARGEST_TEAM if device.cuda and may_stay else THREADS
-        team = min(max(min(power_of_two(steps), WARP), power_of_two(-(-steps // (2 * _PACKS)))), largest)
+        to_coalesce = min(power_of_two(-(-steps // _PACKS)), WARP)
+        to_fill_device = min(power_of_two(steps), power_of_two(BUSY // rows), THREADS)
+        team = min(max(to_coalesce, to_fill_device, power_of_two(-(-length // _REGISTERS))), largest)
     packs = -(-steps // team)
     resident = may_stay and packs * lanes.count <= _REGISTERS * (2 if team <= THREADS else 1)
-    return Layout(outer, inner, side_by_side, lanes, team, packs if resident else min(packs, _PACKS), resident)
+    packs = packs if resident else min(packs, _PACKS * (2 if lanes.count == 1 else 1))
+    return Layout(outer, inner, side_by_side, lanes, team, packs, resident)
 
 
 def parts(device: Device, group: Group) -> int:
@@ -104,6 +107,23 @@ def _phases(group: Group) -> Iterator[list[Statement]]:
         yield phase
 
 
+def _with_recomputation(group: Group) -> list[list[Statement]]:
+    """The phases, each of which repeats what earlier ones computed for it where it can: that beats a trip to memory."""
+    phases: list[list[Statement]] = []
+    repeatable: list[Statement] = []
+    for phase in _phases(group):
+        needed = _groups.needed(phase)
+        repeated = [each for each in repeatable if each.outputs[0] in needed]
+        phases.append(repeated + phase)
+        for statement in phase:
+            written = set(statement.outputs)
+            is_simple = len(written) == 1 and statement.body.is_harmless and not statement.reductions
+            repeatable = [each for each in repeatable if written.isdisjoint((*each.reads, *each.outputs))]
+            if is_simple and group.inner(statement) and written.isdisjoint(statement.reads):
+                repeatable.append(statement)
+    return phases
+
+
 class _Team:
     def __init__(
         self, device: Device, kernel: Kernel, group: Group, plan: Layout, rows: Space, row: Space, part: Loop | None
@@ -127,7 +147,7 @@ class _Team:
             if access in per_row:
                 outer.read(access)
         resident = self._packs(0) if self._plan.resident else None
-        phases = list(_phases(group))
+        phases = list(_phases(group)) if resident else _with_recomputation(group)
         for number, phase in enumerate(phases):
             if not group.inner(phase[0]):
                 outer.run(phase[0])

@@ -33,6 +33,8 @@ class Shape:
     depth: int
     speed: float
     """Its relative speed on a problem that fills the device."""
+    together: int
+    """How many workgroups a processor must run at once for that."""
 
 
 S = TypeVar("S", bound=Shape)
@@ -70,7 +72,8 @@ class Problem:
 
         def time(shape: S) -> float:
             count = batch * math.ceil(rows / shape.rows) * math.ceil(columns / shape.columns)
-            return math.ceil(count / _PROCESSORS) * shape.rows * shape.columns / shape.speed
+            rounds = math.ceil(count / (_PROCESSORS * shape.together))
+            return rounds * shape.together * shape.rows * shape.columns / shape.speed
 
         return min(shapes, key=time)
 
@@ -104,7 +107,7 @@ class Problem:
     def lanes(self, space: Space, count: int) -> Lanes:
         """`count` steps at once, if they cannot straddle the end of the space's last loop."""
         last = space.loops[-1]
-        return Lanes(last, count, self.device.wide) if last.static is not None and last.static % count == 0 else ONE
+        return Lanes(last, count, self.device.wide) if last.divides_by(count) else ONE
 
     def packs(self, batch: Point, fixed: tuple[Space, Index], run: tuple[Space, Index], count: int) -> Iterator[Pack]:
         """Packs for `count` consecutive positions of one space, at one position of another."""
