@@ -88,17 +88,23 @@ def random(*shape, element="f32", scale=1.0):
 
 
 def compare(name, text, arguments, peer, returns=True):
-    """Check our result against the peer's in f64, and print both times. Returns ours."""
-    function = mlirlab.from_mlir(text, target="cuda")["f"]
+    """Check our result against the peer's in f64, and print the times. Returns ours."""
     out = torch.full_like(peer(*arguments), torch.nan)
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    function = mlirlab.from_mlir(text, target="cuda")["f"]
     ours = functools.partial(function, *arguments, out=out) if returns else functools.partial(function, *arguments, out)
     ours()
+    first = time.perf_counter() - start
     expected = peer(*(each.double() for each in arguments))
     error = float((out - expected).norm() / expected.norm())
     if not error < 100 * torch.finfo(out.dtype).eps ** 1.5 + 1e-5:
         raise SystemExit(f"{name}: the relative error is {error:.1e}")
     mine, theirs = seconds(ours), seconds(lambda: peer(*arguments))
-    print(f"{name:<44} {mine * 1e3:8.3f} ms {theirs * 1e3:8.3f} ms {theirs / mine:6.2f}x", flush=True)
+    print(
+        f"{name:<44} {mine * 1e3:8.3f} ms {theirs * 1e3:8.3f} ms {theirs / mine:6.2f}x {first * 1e3:8.0f} ms",
+        flush=True,
+    )
     return mine
 
 
@@ -150,7 +156,8 @@ def main():
         print("The GPU benchmark is skipped: it needs an NVIDIA GPU and torch.")
         return
     torch.backends.cuda.matmul.allow_tf32 = False
-    print(f"{torch.cuda.get_device_name():<44} {'mlirlab':>11} {'torch':>11}")
+    print(f"{torch.cuda.get_device_name():<44} {'mlirlab':>11} {'torch':>11} {'ratio':>7} {'first call':>11}")
+    mlirlab.from_mlir(TRANSPOSE, target="cuda")["f"](random(2, 2), random(2, 2))  # Starts the compiler.
     for part in (elementwise, reductions, layers):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

@@ -95,6 +95,16 @@ func.func @ordered_sums(%a: memref<6x300xf32>, %sums: memref<6xf32>) {
   return
 }
 
+func.func @ordered_total(%a: memref<5000xf32>) -> f32 {
+  %zero = arith.constant 0.0 : f32
+  %total = affine.for %i = 0 to 5000 iter_args(%sum = %zero) -> f32 {
+    %x = affine.load %a[%i] : memref<5000xf32>
+    %next = arith.addf %sum, %x : f32
+    affine.yield %next : f32
+  }
+  return %total : f32
+}
+
 func.func @gather(%a: tensor<30xf32>, %at: tensor<50xi32>) -> tensor<50xf32> {
   %empty = tensor.empty() : tensor<50xf32>
   %all = linalg.map ins(%at : tensor<50xi32>) outs(%empty : tensor<50xf32>) (%n: i32, %old: f32) {

@@ -148,16 +148,22 @@ class Program:
         return filled
 
     def _generic(self, inputs, output, body, expected):
-        loops = list(dict.fromkeys("".join(each.axes for each in (output, *inputs))))
-        maps = ", ".join(f"affine_map<({', '.join(loops)}) -> ({', '.join(each.axes)})>" for each in (*inputs, output))
-        kinds = ", ".join('"parallel"' if loop in output.axes else '"reduction"' for loop in loops)
-        arguments = "".join(f"%x{n}: {each.element}, " for n, each in enumerate(inputs))
         result = Tensor(self._name(), output.axes, output.element, np.asarray(expected))
-        self._lines += [
-            f"{result.name} = linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}",
-            f"ins({', '.join(each.name for each in inputs)} : {', '.join(map(self._type, inputs))})",
-            f"outs({output.name} : {self._type(output)}) {{",
-            f"^bb0({arguments}%old: {output.element}):\n{body}\nlinalg.yield %r : {output.element}",
-            f"}} -> {self._type(output)}",
-        ]
+        operands = [(each.name, each.axes, each.element, self._type(each)) for each in (*inputs, output)]
+        self._lines.append(f"{result.name} = {generic(operands, body)} -> {self._type(output)}")
         return result
+
+
+def generic(operands, body):
+    """The text of an op. Each operand is a name, axes, element type and type; the last is the output."""
+    names, axes, elements, types = zip(*operands, strict=True)
+    loops = list(dict.fromkeys(axes[-1] + "".join(axes)))
+    maps = ", ".join(f"affine_map<({', '.join(loops)}) -> ({', '.join(each)})>" for each in axes)
+    kinds = ", ".join('"parallel"' if loop in axes[-1] else '"reduction"' for loop in loops)
+    arguments = "".join(f"%x{number}: {element}, " for number, element in enumerate(elements[:-1]))
+    return f"""linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}
+        ins({", ".join(names[:-1])} : {", ".join(types[:-1])}) outs({names[-1]} : {types[-1]}) {{
+      ^bb0({arguments}%old: {elements[-1]}):
+        {body}
+        linalg.yield %r : {elements[-1]}
+      }}"""

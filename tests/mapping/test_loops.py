@@ -37,6 +37,7 @@ CASES = {
     "tiles": (1, floats(8, 12)),
     "ordered_product": (1, powers(20, 50), powers(50, 36), powers(20, 36)),
     "ordered_sums": (1, powers(6, 300), powers(6)),
+    "ordered_total": (1, powers(5000)),
     "gather": (1, floats(30), RNG.integers(0, 30, 50, np.int32)),
     "shift": (2, floats(601)),
     "argmax": (2, floats(7, 90)),

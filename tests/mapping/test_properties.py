@@ -2,8 +2,10 @@
 
 import random
 
+import numpy as np
 import pytest
 
+import mlirlab
 from tests.mapping.programs import Program
 
 SIZES = (1, 2, 3, 8, 12, 17, 32, 33, 64, 100)
@@ -131,7 +133,7 @@ def test_empty_arrays(target, empty, dynamic):
     program = Program({"m": 9, "n": 12, "k": 16, empty: 0}, dynamic)
     left = program.argument("mk")
     product = program.contract("mn", left, program.argument("kn"), initial=2)
-    program.check(product, program.reduce("arith.addf", "m", left, 3), target=target)
+    program.check(product, program.map("arith.negf", "m", program.reduce("arith.addf", "m", left, 3)), target=target)
 
 
 def test_level_0_has_a_kernel_for_each_op(target, launches):
@@ -140,3 +142,17 @@ def test_level_0_has_a_kernel_for_each_op(target, launches):
     module = program.check(program.map("math.tanh", "mn", product), target=target, opt=0)
     assert launches(module) == 3
     assert "gpu.barrier" not in module.stages["map-to-gpu"].text
+
+
+@pytest.mark.parametrize("shape", ["3x9001", "?x?", "300x7"])
+def test_the_softmax_op_which_reuses_its_buffers(target, launches, shape):
+    kind = f"memref<{shape}xf32>"
+    text = f"""func.func @f(%x: {kind}, %y: {kind}) {{
+      linalg.softmax dimension(1) ins(%x : {kind}) outs(%y : {kind})
+      return
+    }}"""
+    x = np.random.default_rng(0).standard_normal((300, 7) if shape == "300x7" else (3, 9001), np.float32)
+    y, function = np.empty_like(x), mlirlab.from_mlir(text, target=target)["f"]
+    function(x, y)
+    np.testing.assert_allclose(y, np.exp(x) / np.exp(x).sum(1, keepdims=True), rtol=1e-4)
+    assert launches(function.specialize(x, y)) == 1

@@ -87,7 +87,7 @@ def _is_error_detail(op: ir.Operation) -> bool:
 def _runs_on_device(op: ir.Operation) -> bool:
     if op.name == "memref.alloca":
         return is_small(op.result)
-    return op.name.startswith(_ON_DEVICE) and op.name != "vector.print"
+    return bool(op.name.startswith(_ON_DEVICE) and op.name != "vector.print")
 
 
 def _has_device_form(op: ir.Operation, loop: ir.Operation) -> bool:

@@ -11,8 +11,10 @@ from ....errors import Note
 from ...ir import buffers, build, diagnostics, walk
 from . import _accesses, _effects, _loops, _statements
 from ._accesses import Access, Loop
+from ._launch import volume
 from ._statements import Statement, Unmappable
 
+_LONG = 4096
 _HOST_LOOPS = ("scf.for", "scf.while", "scf.parallel", "affine.for")
 _HOST_REGIONS = (*_HOST_LOOPS, "func.func", "affine.if", "scf.if", "scf.index_switch", "scf.execute_region")
 
@@ -53,6 +55,9 @@ class Placement:
             statement = _statements.read(op)
             if statement.ordered and self._hazards(statement):
                 raise Unmappable("it may read what it writes, and must keep its order")
+            length = volume([loop.static for loop in statement.reductions], _LONG)
+            if not statement.parallel and not statement.combiners and length >= _LONG:
+                raise Unmappable("one thread would have to take all its terms in order")
         effects = _effects.of(walk.ops(op))
         touched, written = ({*_from_outside(each)} for each in (effects.reads + effects.writes, effects.writes))
         if not self._distinct and written and len(touched) > 1:

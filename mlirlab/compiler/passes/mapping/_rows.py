@@ -5,6 +5,7 @@ A row that fits in the team's registers is loaded once. A longer one is swept on
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -53,8 +54,9 @@ class Layout:
 
 def layout(device: Device, group: Group) -> Layout:
     reduction = next(each for each in group.statements if each.reductions)
-    main = max(group.accesses, key=lambda access: (len(access.loops), access in group.loaded))
-    order = [*(loop for loop in (*group.outer, *reduction.reductions) if loop not in main.loops), *main.loops]
+    along_rows = [access.loops for access in group.accesses if not set(access.loops) <= set(group.outer)]
+    main = max(along_rows, key=len, default=reduction.reductions)
+    order = [*(loop for loop in (*group.outer, *reduction.reductions) if loop not in main), *main]
     outer, inner = ([loop for loop in order if (loop in group.outer) == wanted] for wanted in (True, False))
     rows, length = (volume([loop.static for loop in loops], _TYPICAL) for loops in (outer, inner))
     side_by_side = order[-1] in outer
@@ -115,11 +117,12 @@ def _with_recomputation(group: Group) -> list[list[Statement]]:
         needed = _groups.needed(phase)
         repeated = [each for each in repeatable if each.outputs[0] in needed]
         phases.append(repeated + phase)
-        for statement in phase:
+        # What changes only a row's own values is no obstacle: a repeat gets those that the original had.
+        for statement in (each for each in phase if group.inner(each) and not each.reductions):
             written = set(statement.outputs)
-            is_simple = len(written) == 1 and statement.body.is_harmless and not statement.reductions
+            is_simple = len(written) == 1 and statement.body.is_harmless
             repeatable = [each for each in repeatable if written.isdisjoint((*each.reads, *each.outputs))]
-            if is_simple and group.inner(statement) and written.isdisjoint(statement.reads):
+            if is_simple and written.isdisjoint(statement.reads):
                 repeatable.append(statement)
     return phases
 
@@ -148,6 +151,7 @@ class _Team:
                 outer.read(access)
         resident = self._packs(0) if self._plan.resident else None
         phases = list(_phases(group)) if resident else _with_recomputation(group)
+        bound: dict[Statement, Statement] = {}
         for number, phase in enumerate(phases):
             if not group.inner(phase[0]):
                 outer.run(phase[0])
@@ -161,12 +165,17 @@ class _Team:
                 for output in statement.outputs
                 if output not in per_row and (output in passed_on or output in group.stored.keys() - replaced)
             }
-            self._phase(phase, stored, resident)
+            self._phase([bound.setdefault(each, self._with_row_values(each)) for each in phase], stored, resident)
         results = {access: overwrites for access, overwrites in group.stored.items() if access in per_row}
         if self._plan.team > 1 and not results.keys().isdisjoint(group.loaded):
             gpu.barrier()  # The whole team has read what its first member is about to replace.
         with _index.when(_index.below(self._member, 1) if results else True):
             outer.store(results)
+
+    def _with_row_values(self, statement: Statement) -> Statement:
+        """The statement with the row's present values as scalar inputs."""
+        known = self._outer.values
+        return dataclasses.replace(statement, inputs=tuple(known.get(each, [each])[0] for each in statement.inputs))
 
     def _phase(self, phase: Sequence[Statement], stored: Stores, resident: list[Pack] | None) -> None:
         last = phase[-1]
@@ -186,7 +195,7 @@ class _Team:
 
     def _packs(self, start: Index) -> list[Pack]:
         plan, row = self._plan, self._row
-        divides = isinstance(row.size, int) and row.size % plan.sweep == 0
+        divides = isinstance(row.size, int) and row.size > 0 and row.size % plan.sweep == 0
         positions = [start + (self._member + step * plan.team) * plan.lanes.count for step in range(plan.packs)]
         return [
             Pack(
