@@ -6,7 +6,6 @@ import ctypes
 import functools
 import itertools
 import threading
-from collections import deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -44,12 +43,11 @@ class Gpu(Device):
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        """Held for each request, and for each run of requests that share the staging memory or the report."""
+        """Held for each request, and for each run of requests that share the staging memory."""
         self._sizes: dict[int, int] = {}
         self._taken: set[int] = set()
         """The numbers in `_sizes`, and those of lost buffers that something may still refer to."""
         self._last = 0
-        self._freed: deque[int] = deque()
         self._start()
 
     def _start(self) -> None:
@@ -70,10 +68,6 @@ class Gpu(Device):
         with self.lock:
             if not self.remote.is_alive:
                 self._start()
-            if self._freed:
-                numbers = [self._freed.popleft() for _ in range(len(self._freed))]
-                self._taken.difference_update(numbers)
-                self.remote.call("free", [each for each in numbers if self._sizes.pop(each, None)])
             return self.remote.call(name, *arguments)
 
     def holds(self, address: int) -> bool:
@@ -100,8 +94,11 @@ class Gpu(Device):
         return number << _POSITION_BITS
 
     def free(self, address: int) -> None:
-        """The garbage collector may call this in the middle of a request, so it waits for the next."""
-        self._freed.append(address >> _POSITION_BITS)
+        with self.lock:
+            self._taken.remove(number := address >> _POSITION_BITS)
+            if self.holds(address):
+                del self._sizes[number]
+                self.request("free", number)
 
     def _pieces(self, address: int, size: int) -> Iterator[tuple[int, Range]]:
         for done in range(0, size, STAGING_BYTES):

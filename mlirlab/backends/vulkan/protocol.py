@@ -7,16 +7,20 @@ from typing import NamedTuple
 
 from ...errors import Note
 
-PARAMETERS, REPORT, ARGUMENTS = range(3)
+PARAMETERS, REPORT, LOCKS, ARGUMENTS = range(4)
 """Bindings. Each argument has the one at its position, and globals follow."""
 
-ORIGIN, GRID, BLOCK, SHARED_BYTES, TEST_ITERATIONS, SLOTS = 0, 3, 6, 9, 10, 12
-"""Words of the parameters. Each slot of the launch takes two, and a base counts elements from its binding's start."""
+ORIGIN, GRID, BLOCK, SHARED_BYTES, TWO, ZERO, SLOTS = 0, 3, 6, 9, 10, 11, 12
+"""Words of the parameters. `TWO` and `ZERO` are those numbers, where a driver cannot see them. Each slot of the launch
+takes two words, and a base counts elements from the start of its binding."""
 
-TAKEN, FAILURE, DETAILS, PRINTED, RECORDS = 0, 1, 2, 8, 9
-"""Words of the report: whether a thread has failed, with which message and three 64-bit values; and how many words
-have been printed. Each record is the number of a message, then its values."""
+FAILURE, PRINTED, DETAILS, RECORDS = 0, 1, 2, 8
+"""Words of the report: `FAILED` with the number of a message; how many words have been printed; the failure's three
+64-bit values; and for each thing printed, the number of a message followed by its values."""
+FAILED = 2**31
 PRINT_WORDS = 2**21
+LOCK_WORDS = 32
+"""Few enough for a word to have the same lock wherever its binding starts."""
 
 MOST_THREADS = 1024
 MOST_ELEMENTS = 2**30

@@ -40,7 +40,7 @@ class Remote:
             files = [theirs.fileno(), watched.fileno(), shared.fileno()]
             command = [sys.executable, "-c", _BOOT, *map(str, files), *path]
             streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": self._output, "stderr": self._output}
-            environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+            environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "RUST_BACKTRACE": "0"}
             self.process = subprocess.Popen(command, pass_fds=files, env=environment, start_new_session=True, **streams)
         self.staging = ctypes.addressof(ctypes.c_char.from_buffer(self._staging))
         self.close = weakref.finalize(self, _close, self.process, self._owner, self._connection, lifeline, self._output)

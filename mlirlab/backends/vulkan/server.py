@@ -76,10 +76,9 @@ class Server:
     def allocate(self, number: int, size: int) -> None:
         self._buffers[number] = self._buffer(size)
 
-    def free(self, numbers: list[int]) -> None:
+    def free(self, number: int) -> None:
         self.synchronize()
-        for number in numbers:
-            self._buffers.pop(number).destroy()
+        self._buffers.pop(number).destroy()
 
     def _read(self, part: Range) -> memoryview:
         whole, self._pending = _whole_words(part), 0

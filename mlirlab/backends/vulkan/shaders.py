@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 _ALIGNMENT = 256
 """Of the start of a binding: no device asks for more."""
-_HEADER = struct.Struct("<2i3qI")
+_HEADER = struct.Struct("<2I3q")
+_LOCKS = protocol.Global("", bytes(4 * protocol.LOCK_WORDS))
 _printf = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p)(("printf", libc))
 
 
@@ -48,27 +49,29 @@ class Shaders(Kernels):
         gpu, shader = self._gpu, self._shaders[launch.kernel]
         self._check_sizes(launch, shader)
         kinds = {each.kind for each in shader.messages} - (set() if gpu.adapter.is_software else {"cut"})
-        report = Block(gpu, 4 * (protocol.RECORDS + protocol.PRINT_WORDS * ("print" in kinds)))
-        slots, bindings, merged = self._bind(launch, shader, gpu.range(report.address, _ALIGNMENT))
+        size = 4 * (protocol.RECORDS + protocol.PRINT_WORDS * ("print" in kinds))
+        block = Block(gpu, size)
+        report = gpu.range(block.address, size)
+        slots, bindings, merged = self._bind(launch, shader, spare=report)
         if protocol.REPORT in shader.words:
-            size = 4 * (protocol.RECORDS + protocol.PRINT_WORDS) if "print" in kinds else _HEADER.size
-            bindings[protocol.REPORT] = gpu.range(report.address, size)
+            bindings[protocol.REPORT] = report
+        if protocol.LOCKS in shader.words:
+            bindings[protocol.LOCKS] = self._global(_LOCKS)
         if len(bindings) >= (limit := gpu.adapter.limits["max-storage-buffers-per-shader-stage"]):
-            room = limit - 1 - (protocol.REPORT in bindings)
+            room = limit - 1 - sum(each < protocol.ARGUMENTS for each in bindings)
             raise RunError(f"This kernel uses too many buffers: {gpu.name} has room for {room}")
         code = self._binary(launch.kernel, Variant(tuple(launch.block), launch.shared_bytes, merged))
         if kinds:
-            gpu.fill(report.address, b"\0", _HEADER.size)
-        for origin in itertools.product(*(range(0, size, protocol.GRID_PIECE) for size in launch.grid)):
-            piece = tuple(
-                min(size - start, protocol.GRID_PIECE) for size, start in zip(launch.grid, origin, strict=True)
-            )
+            gpu.fill(block.address, b"\0", _HEADER.size)
+        # On the software driver, waiting for another block's lock could use up a thread's iterations.
+        step = 1 if gpu.adapter.is_software and protocol.LOCKS in bindings else protocol.GRID_PIECE
+        for origin in itertools.product(*(range(0, count, step) for count in launch.grid)):
+            piece = tuple(min(count - start, step) for count, start in zip(launch.grid, origin, strict=True))
             header = (*origin, *launch.grid, *launch.block, launch.shared_bytes, 2, 0)
-            gpu.request(
-                "dispatch", code, bindings, struct.pack(f"<{len(header)}I{len(slots)}q", *header, *slots), piece
-            )
+            parameters = struct.pack(f"<{protocol.SLOTS}I{len(slots)}q", *header, *slots)
+            gpu.request("dispatch", code, bindings, parameters, piece)
         if kinds:
-            self._read_report(shader, report.address)
+            self._read_report(shader, block.address)
 
     def _binary(self, kernel: str, variant: Variant) -> bytes:
         if (kernel, variant) not in self._binaries:
@@ -146,7 +149,7 @@ class Shaders(Kernels):
         return data.raw
 
     def _read_report(self, shader: Shader, address: int) -> None:
-        _, failure, *details, printed = _HEADER.unpack(self._fetch(address, _HEADER.size))
+        failure, printed, *details = _HEADER.unpack(self._fetch(address, _HEADER.size))
         if printed > protocol.PRINT_WORDS:
             raise RunError(f"The kernel passed the printed output limit of {protocol.PRINT_WORDS} messages and values")
         records, at = self._fetch(address + 4 * protocol.RECORDS, 4 * printed), 0
@@ -157,7 +160,7 @@ class Shaders(Kernels):
             _printf(message.text.encode("latin-1"), *typed)
             at += struct.calcsize(f"<I{message.values}")
         if failure:
-            message = shader.messages[failure - 1]
+            message = shader.messages[failure - protocol.FAILED - 1]
             raise guard.failure(message.text.encode(), message.line or 0, message.column or 0, details)
 
 

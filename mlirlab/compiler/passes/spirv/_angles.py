@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
 
 from ._floats import bias, copysign, fraction_bits, is_finite, is_nan, is_negative, polynomial
@@ -82,7 +83,7 @@ RULES: dict[str, Callable[..., Number | Sequence[Number]]] = {
     "math.sincos": _sincos,
     "math.sin": lambda x: _sincos(x)[0],
     "math.cos": lambda x: _sincos(x)[1],
-    "math.tan": lambda x: Number.__truediv__(*_sincos(x)),
+    "math.tan": lambda x: operator.truediv(*_sincos(x)),
     "math.atan2": _atan2,
     "math.atan": lambda x: _atan2(x, x.like(1)),
     "math.asin": lambda x: _atan2(x, _other_side(x)),

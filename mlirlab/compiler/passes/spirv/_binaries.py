@@ -21,7 +21,9 @@ _ARRAY = re.compile(r"array<(?:(\d+) x )?([if](\d+))")
 
 
 def _modules(snapshot: Snapshot) -> dict[str, ir.Operation]:
-    return {walk.symbol(op): op for op in walk.named(session.view(snapshot), "spirv.module")}
+    """Ours: the user's passes may have made others."""
+    modules = walk.named(session.view(snapshot), "spirv.module")
+    return {walk.symbol(op): op for op in modules if MESSAGES in op.attributes}
 
 
 def describe(snapshot: Snapshot) -> dict[str, protocol.Shader]:
@@ -43,7 +45,7 @@ def _describe(module: ir.Operation) -> protocol.Shader:
     return protocol.Shader(
         words={binding: _array(op)[1] for binding, op in bound.items()},
         globals={binding: _global(op) for binding, op in bound.items() if CONTENTS in op.attributes},
-        messages=[protocol.Message(*json.loads(each.value)) for each in module.attributes.get(MESSAGES) or ()],
+        messages=[protocol.Message(*json.loads(each.value)) for each in module.attributes[MESSAGES]],
         features=_features(module),
         shared_bytes=sum(count * size for count, _, size in shared),
         block=None if block is None else list(block),

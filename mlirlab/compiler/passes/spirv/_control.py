@@ -53,10 +53,11 @@ def poison(kind: ir.Type) -> Number:
 
 def guard(op: ir.Operation, condition: Callable[[], Number]) -> None:
     """Have `op` run only where `condition` holds. Elsewhere its results are poison."""
-    types, users = [each.type for each in op.results], [uses(each) for each in op.results]
+    used = [each for each in op.results if uses(each)]
+    types, users = [each.type for each in used], [uses(each) for each in used]
     with build.before(op):
         holder = scf.IfOp(condition().value, types, has_else=bool(types))
-        op.move_before(scf.YieldOp(list(op.results), ip=ir.InsertionPoint(holder.then_block)))
+        op.move_before(scf.YieldOp(used, ip=ir.InsertionPoint(holder.then_block)))
         if types:
             with ir.InsertionPoint(holder.else_block):
                 scf.yield_([ub.poison(each) for each in types])

@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from . import _integers
 from ._floats import (
     bias,
     clamp,
@@ -107,8 +106,10 @@ def _power(x: Number, y: Number) -> Number:
     head = (bounded.bits() & -(2**12)).as_type(x.type)
     result = _exp2(head * n, (bounded - head) * n + bounded * (r * (1 / _LN2)))
     # Small whole powers come out exact where they can.
-    is_small = whole & (y >= 0) & (y <= 16)
-    result = where(is_small, _integers.power(size, where(is_small, y, 0).to(integer(32))), result)
+    count, square, product = y.to(integer(32)), size, x.like(1)
+    for bit in (1, 2, 4, 8):
+        product, square = where((count & bit).differs(0), product * square, product), square * square
+    result = where(whole & (y >= 0) & (y < 16), product, result)
     extreme = where((size > 1) ^ (y < 0), x.like(math.inf), 0)
     result = where(is_finite(x) & (size > 0), result, extreme)
     is_odd = whole & nearest(y * 0.5).differs(y * 0.5)
@@ -182,7 +183,7 @@ def _erf_parts(x: Number) -> tuple[Number, Number]:
     size = abs(clamp(x, 30))
     head = (size.bits() & -(2 ** (fraction_bits(x) // 2 + 1))).as_type(x.type)
     decay = exp(-(head * head)) * exp((head - size) * (head + size))
-    far = decay * polynomial(2 / size - 1, _fit(_erfc_factor, _terms(x, 12, 30))) / size
+    far = decay * polynomial(2 / size - 1, _fit(_erfc_factor, _terms(x, 12, 32))) / size
     return x * polynomial(x * x * 2 - 1, _fit(_erf_ratio, _terms(x, 6, 12))), far
 
 

@@ -39,7 +39,7 @@ def _leading_zeros(number: Number) -> Number:
     return _ones(~number)
 
 
-def power(base: Number, count: Number) -> Number:
+def _power(base: Number, count: Number) -> Number:
     """By repeated squaring, for an unsigned count."""
 
     def step(result: Number, square: Number, rest: Number) -> list[Number]:
@@ -49,7 +49,7 @@ def power(base: Number, count: Number) -> Number:
 
 
 def _signed_power(base: Number, count: Number) -> Number:
-    result = power(base, abs(count))
+    result = _power(base, abs(count))
     if base.is_float:
         return where(count < 0, 1 / result, result)
     return where((count < 0) & abs(base).differs(1), 0, result)

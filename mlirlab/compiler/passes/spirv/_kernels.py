@@ -79,14 +79,12 @@ class Array:
     def __setitem__(self, position: Number | int, number: Number) -> None:
         store(self.at(position), number)
 
-    def atomic(self, name: str, position: Number | int, *operands: Number) -> Number:
+    def atomic(self, name: str, position: Number | int, operand: Number) -> Number:
         """`spirv.Atomic<name>`, which gives the old word."""
         relaxed = ir.Attribute.parse("#spirv.memory_semantics<None>")
         scope = ir.Attribute.parse(f"#spirv.scope<{'Device' if self.space == STORAGE else 'Workgroup'}>")
-        orders = ("equal_semantics", "unequal_semantics") if name == "CompareExchange" else ("semantics",)
-        values = [self.at(position), *(each.value for each in operands)]
-        attributes = dict.fromkeys(orders, relaxed)
-        return Number(create(f"spirv.Atomic{name}", values, self.kind, memory_scope=scope, **attributes))
+        values = [self.at(position), operand.value]
+        return Number(create(f"spirv.Atomic{name}", values, self.kind, memory_scope=scope, semantics=relaxed))
 
 
 class Kernel:

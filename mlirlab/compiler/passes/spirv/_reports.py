@@ -32,7 +32,7 @@ def register(kernel: Kernel, text: str, kind: str = "failure", values: str = "")
 def fail(kernel: Kernel, text: str, details: Sequence[Number] = (), kind: str = "failure") -> None:
     """Record a failure, unless another thread has."""
     report = buffer(kernel)
-    with _control.when(report.atomic("Exchange", protocol.TAKEN, word(1)).equals(0)):
-        report[protocol.FAILURE] = register(kernel, text, kind)
+    with _control.when(report.atomic("Or", protocol.FAILURE, word(protocol.FAILED)).equals(0)):
+        report.atomic("Or", protocol.FAILURE, register(kernel, text, kind))
         for position, each in enumerate(part for detail in details for part in detail.words()):
             report[protocol.DETAILS + position] = each

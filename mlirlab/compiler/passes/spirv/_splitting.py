@@ -31,7 +31,7 @@ class Splitter(abc.ABC):
 
     def visit(self, block: ir.Block) -> None:
         for op in walk.children(block):
-            if any(each in self.parts for each in op.operands) or any(self.types(each.type) for each in op.results):
+            if self._is_touched(op):
                 self._dead.append(op)
                 with build.before(op):
                     if op.name in _CONTROL:
@@ -41,6 +41,11 @@ class Splitter(abc.ABC):
             for region in op.regions:
                 for inner in region.blocks:
                     self.visit(inner)
+
+    def _is_touched(self, op: ir.Operation) -> bool:
+        if any(each in self.parts for each in op.operands):
+            return True
+        return any(self.types(each.type) for each in op.results) and not op.name.startswith("spirv.")
 
     def finish(self) -> None:
         """Erase what has been replaced."""

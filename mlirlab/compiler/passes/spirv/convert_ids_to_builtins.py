@@ -11,6 +11,7 @@ from mlir import ir
 from ....backends.vulkan import protocol
 from ...ir import build, walk
 from ..sim._combining import enumerator
+from . import _atomics
 from ._kernels import AXES, Kernel, kernels, load, pointer
 from ._numbers import Number, create, index, integer
 
@@ -36,6 +37,7 @@ def _bounded(number: Number, most: int) -> Number:
 class Ids:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel, self._block, self._grid = kernel, kernel.known("block"), kernel.known("grid")
+        self._may_lock = bool(walk.named(kernel.op, *_atomics.OPS))
 
     def _builtin(self, name: str, axis: int) -> Number:
         triple = ir.VectorType.get([3], integer(32))
@@ -51,9 +53,9 @@ class Ids:
         return _bounded(self._builtin("LocalInvocationId", axis), most - 1)
 
     def block_id(self, axis: int) -> Number:
-        """A grid that is larger than the device's limit is run in pieces, each with its own origin."""
+        """A grid is run in pieces, each with an origin, if it passes the device's limit or its threads take locks."""
         number = self._builtin("WorkgroupId", axis)
-        if self._most_blocks(axis) > protocol.GRID_PIECE:
+        if self._most_blocks(axis) > protocol.GRID_PIECE or self._may_lock:
             number += self._kernel.parameter(protocol.ORIGIN + axis)
         return _bounded(number, self._most_blocks(axis) - 1)
 

@@ -34,6 +34,7 @@ def _convert(kernel: Kernel) -> None:
     parse = ir.Attribute.parse
     models = parse("#spirv.addressing_model<Logical>"), parse("#spirv.memory_model<GLSL450>")
     result = spirv.ModuleOp(*models, sym_name=kernel.name, ip=ir.InsertionPoint(kernel.op)).operation
+    result.attributes[_reports.MESSAGES] = ir.ArrayAttr.get([])
     for name in _KEPT:
         if name in kernel.op.attributes:
             result.attributes[name] = kernel.op.attributes[name]

@@ -43,7 +43,7 @@ def _iterations(block: ir.Block) -> int:
 
 
 def _test(kernel: Kernel) -> None:
-    wanted = kernel.parameter(protocol.TEST_ITERATIONS)
+    wanted = kernel.parameter(protocol.TWO)
     (count,) = _control.repeat([word(0)], lambda count: count.below(wanted), lambda count: [count + 1])
     with _control.when(count.differs(wanted)):
         _reports.fail(kernel, _MESSAGE, kind="cut")

@@ -1,5 +1,6 @@
 """Have threads shuffle and reduce through workgroup memory, since the size of Vulkan's subgroups varies by device."""
 
+import operator
 from collections.abc import Callable
 
 from mlir import ir
@@ -79,7 +80,7 @@ class _Exchange:
         return read(index(0))
 
     def any_thread(self, condition: Number) -> Number:
-        return self.over_block(condition, Number.__or__)
+        return self.over_block(condition, operator.or_)
 
     def _lane(self) -> Number:
         return self._ids.lane_id().to(integer(32))

@@ -6,18 +6,16 @@ runtime refuses sizes that do not fit in 32 bits, so positions are computed in t
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from mlir import ir
 
 from ....backends.vulkan import protocol
 from ...ir import build, walk
 from ...ir.diagnostics import error_at
-from . import _control, _reports, _words
+from . import _atomics, _control, _reports, _words
 from ._kernels import (
     CONTENTS,
     DYNAMIC,
@@ -29,18 +27,15 @@ from ._kernels import (
     cannot,
     is_workgroup,
     kernels,
-    pointer,
     require_scalar,
-    variable,
 )
 from ._lanes import numbers
 from ._numbers import Number, from_words, index, integer, width_of, word
 from ._splitting import Parts, Splitter
-from .scalarize_vectors import shape_of
+from ._views import Variable, View, element_size, mixed, narrow, padded, possible_numbers, row_major
 
 _SAME = ("memref.cast", "memref.memory_space_cast", "memref.assume_alignment", "memref.distinct_objects")
 _INERT = ("memref.dealloc", "memref.prefetch")
-_ATOMICS = ("memref.atomic_rmw", "memref.generic_atomic_rmw")
 
 
 def run(module: ir.Operation) -> None:
@@ -48,73 +43,11 @@ def run(module: ir.Operation) -> None:
         _Flattener(kernel).run()
 
 
-@dataclasses.dataclass
-class _Variable:
-    name: str
-    space: str
-    location: ir.Location
-    size: int = 0
-    """In bytes, if the kernel holds it."""
-    binding: int = 0
-    attributes: dict[str, ir.Attribute] = dataclasses.field(default_factory=dict)
-    accesses: list[tuple[ir.Type, bool]] = dataclasses.field(default_factory=list)
-
-    def declare(self, kernel: Kernel) -> Array:
-        kind = _words.word_type(self.accesses)
-        if self.space == STORAGE:
-            return kernel.buffer(self.name, self.binding, kind, **self.attributes)
-        whole = f"!spirv.array<{max(-(-self.size * 8 // kind.width), 1)} x {kind}>"
-        if self.space == WORKGROUP:
-            return Array(kernel.declare(self.name, pointer(whole, WORKGROUP), **self.attributes), kind, WORKGROUP)
-        with kernel.at_start():
-            return Array(variable(whole), kind, PRIVATE)
-
-
-class _View(NamedTuple):
-    variable: Number
-    base: Number
-    offset: Number
-    sizes: list[Number]
-    strides: list[Number]
-
-    def parts(self) -> Parts:
-        return [each.value for each in (*self[:3], *self.sizes, *self.strides)]
-
-    def position(self, indices: Sequence[ir.Value]) -> Number:
-        steps = (_narrow(Number(at)) * _narrow(stride) for at, stride in zip(indices, self.strides, strict=True))
-        return sum(steps, self.base + _narrow(self.offset))
-
-
-def _narrow(number: Number) -> Number:
-    return number.to(integer(32))
-
-
-def _padded(element: ir.Type) -> list[int]:
-    """The lanes that an element takes in memory."""
-    shape = shape_of(element) or ()
-    return [*shape[:-1], 1 << (shape[-1] - 1).bit_length()] if shape else []
-
-
-def _element_size(where: ir.Operation | ir.Location, element: ir.Type) -> int:
-    scalar = element if shape_of(element) is None else element.element_type
-    require_scalar(where, scalar)
-    return math.prod(_padded(element)) * _words.size_of(scalar)
-
-
-def _row_major(sizes: list[Number]) -> list[Number]:
-    return [math.prod(sizes[axis + 1 :], start=index(1)) for axis in range(len(sizes))]
-
-
-def _mixed(static: Sequence[int], dynamic: Sequence[ir.Value]) -> list[Number]:
-    remaining = iter(dynamic)
-    return [Number(next(remaining)) if ir.ShapedType.is_dynamic_size(each) else index(each) for each in static]
-
-
 class _Flattener(Splitter):
     def __init__(self, kernel: Kernel) -> None:
         super().__init__()
-        self._kernel = kernel
-        self._variables: list[_Variable] = []
+        self._kernel, self._atomics = kernel, _atomics.Atomics(kernel)
+        self._variables: list[Variable] = []
         self._accesses: list[tuple[ir.Operation, Number, Number]] = []
         """Each op with its variable and position. It is built once the types of all of them are known."""
 
@@ -151,13 +84,13 @@ class _Flattener(Splitter):
             return bounded.to(ir.IndexType.get(), signed=True)
 
         strides, offset = kind.get_strides_and_offset()
-        made = _Variable(f"arg{number}", STORAGE, ir.Location.current, binding=protocol.ARGUMENTS + number)
+        made = Variable(f"arg{number}", STORAGE, ir.Location.current, binding=protocol.ARGUMENTS + number)
         sizes = [read(3 + axis, size, is_size=True) for axis, size in enumerate(kind.shape)]
         steps = [read(3 + kind.rank + axis, stride) for axis, stride in enumerate(strides)]
-        self.parts[argument] = _View(self._number(made), field(1), read(2, offset), sizes, steps).parts()
-        return 3 + 2 * kind.rank
+        self.parts[argument] = View(self._number(made), field(1), read(2, offset), sizes, steps).parts()
+        return 3 + 2 * len(sizes)
 
-    def _number(self, wanted: _Variable) -> Number:
+    def _number(self, wanted: Variable) -> Number:
         names = [each.name for each in self._variables]
         if wanted.name in names:
             return word(names.index(wanted.name))
@@ -169,14 +102,14 @@ class _Flattener(Splitter):
             return None
         return [integer(32)] * 2 + [ir.IndexType.get()] * (1 + 2 * whole.rank)
 
-    def _view(self, buffer: ir.Value) -> _View:
+    def _view(self, buffer: ir.Value) -> View:
         number, base, offset, *rest = map(Number, self.parts[buffer])
-        return _View(number, base, offset, rest[: buffer.type.rank], rest[buffer.type.rank :])
+        return View(number, base, offset, rest[: buffer.type.rank], rest[buffer.type.rank :])
 
     def rewrite(self, op: ir.Operation) -> Sequence[Parts] | None:
         if any(isinstance(each.type, ir.UnrankedMemRefType) for each in (*op.operands, *op.results)):
             raise cannot(op)
-        if op.name in ("memref.load", "memref.store", *_ATOMICS):
+        if op.name in ("memref.load", "memref.store", *_atomics.OPS):
             view = self._view(op.opview.memref)
             self._accesses.append((op, view.variable, view.position(op.opview.indices)))
             return None
@@ -190,12 +123,12 @@ class _Flattener(Splitter):
             raise cannot(op)
         return [rule(op)]
 
-    def _whole(self, made: _Variable, sizes: list[Number]) -> Parts:
-        return _View(self._number(made), word(0), index(0), sizes, _row_major(sizes)).parts()
+    def _whole(self, made: Variable, sizes: list[Number]) -> Parts:
+        return View(self._number(made), word(0), index(0), sizes, row_major(sizes)).parts()
 
     def _memref_alloc(self, op: ir.Operation, name: str = "") -> Parts:
         kind = op.result.type
-        sizes = [each if each >= 0 else walk.constant(op.operands[n]) for n, each in _with_dynamic_counts(kind.shape)]
+        sizes = [walk.constant(each.value) for each in mixed(kind.shape, op.operands)]
         strides, offset = kind.get_strides_and_offset()
         shape = [each for each in sizes if each is not None]
         if len(shape) < kind.rank or (kind.has_static_shape and min([offset, *strides]) < 0):
@@ -203,11 +136,11 @@ class _Flattener(Splitter):
         if not kind.has_static_shape:
             strides, offset = [math.prod(shape[axis + 1 :]) for axis in range(kind.rank)], 0
         count = offset + 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
-        size, space = count * _element_size(op, kind.element_type), WORKGROUP if is_workgroup(kind) else PRIVATE
+        size, space = count * element_size(op, kind.element_type), WORKGROUP if is_workgroup(kind) else PRIVATE
         if size > protocol.MOST_LOCAL_BYTES:
             raise error_at(op, f"A Vulkan kernel can allocate at most {protocol.MOST_LOCAL_BYTES} bytes, not {size}.")
-        made = _Variable(name or f"{space.lower()}{len(self._variables)}", space, op.location, size)
-        return _View(self._number(made), word(0), index(offset), [*map(index, shape)], [*map(index, strides)]).parts()
+        made = Variable(name or f"{space.lower()}{len(self._variables)}", space, op.location, size)
+        return View(self._number(made), word(0), index(offset), [*map(index, shape)], [*map(index, strides)]).parts()
 
     _memref_alloca = _memref_alloc
 
@@ -218,8 +151,8 @@ class _Flattener(Splitter):
         symbols = walk.symbols(self._kernel.op.parent)
         place = [name for name, each in symbols.items() if each.name == "memref.global"].index(symbol)
         binding = protocol.ARGUMENTS + len(self._kernel.body.arguments) + place
-        made = _Variable(f"global_{symbol}", STORAGE, op.location, binding=binding)
-        size = math.prod(kind.shape) * _element_size(op, kind.element_type)
+        made = Variable(f"global_{symbol}", STORAGE, op.location, binding=binding)
+        size = math.prod(kind.shape) * element_size(op, kind.element_type)
         contents = symbols[symbol].attributes.get("initial_value") or ir.UnitAttr.get()
         length = ir.IntegerAttr.get(integer(64), size)
         made.attributes[CONTENTS] = ir.ArrayAttr.get([ir.StringAttr.get(symbol), length, contents])
@@ -227,7 +160,7 @@ class _Flattener(Splitter):
 
     def _gpu_dynamic_shared_memory(self, op: ir.Operation) -> Parts:
         size = self._kernel.parameter(protocol.SHARED_BYTES).at_most(protocol.MOST_LOCAL_BYTES)
-        made = _Variable("dynamic", WORKGROUP, op.location, attributes={DYNAMIC: ir.UnitAttr.get()})
+        made = Variable("dynamic", WORKGROUP, op.location, attributes={DYNAMIC: ir.UnitAttr.get()})
         return self._whole(made, [size.to(ir.IndexType.get())])
 
     def _memref_dim(self, op: ir.Operation) -> Parts:
@@ -242,7 +175,7 @@ class _Flattener(Splitter):
 
     def _memref_reinterpret_cast(self, op: ir.Operation) -> Parts:
         names = ("offsets", "sizes", "strides")
-        (offset,), sizes, strides = (_mixed(numbers(op, f"static_{n}"), getattr(op.opview, n)) for n in names)
+        (offset,), sizes, strides = (mixed(numbers(op, f"static_{n}"), getattr(op.opview, n)) for n in names)
         return self._view(op.operands[0])._replace(offset=offset, sizes=sizes, strides=strides).parts()
 
     def _memref_transpose(self, op: ir.Operation) -> Parts:
@@ -251,27 +184,27 @@ class _Flattener(Splitter):
 
     def _memref_view(self, op: ir.Operation) -> Parts:
         view, kind = self._view(op.operands[0]), op.result.type
-        start, size = view.position([op.operands[1]]), _element_size(op, kind.element_type)
+        start, size = view.position([op.operands[1]]), element_size(op, kind.element_type)
         with _control.when((start % size).differs(0)):
             _reports.fail(self._kernel, f"On Vulkan, a view of {kind.element_type} must be aligned to {size} bytes")
-        sizes = _mixed(kind.shape, list(op.operands)[2:])
-        return _View(view.variable, start // size, index(0), sizes, _row_major(sizes)).parts()
+        sizes = mixed(kind.shape, list(op.operands)[2:])
+        return View(view.variable, start // size, index(0), sizes, row_major(sizes)).parts()
 
     def _vector_type_cast(self, op: ir.Operation) -> Parts:
         view, kind = self._view(op.operands[0]), op.result.type
-        count = math.prod(_padded(kind.element_type))
+        count = math.prod(padded(kind.element_type))
         if kind.rank or count != math.prod(kind.element_type.shape):
             raise cannot(op)
-        return _View(view.variable, (view.base + _narrow(view.offset)) // count, index(0), [], []).parts()
+        return View(view.variable, (view.base + narrow(view.offset)) // count, index(0), [], []).parts()
 
     def _builtin_unrealized_conversion_cast(self, op: ir.Operation) -> Parts:
         """From a memref of vectors to one of their lanes."""
         if len(op.operands) != 1 or op.operands[0] not in self.parts or not self.types(op.result.type):
             raise cannot(op)
-        view, padded = self._view(op.operands[0]), _padded(op.operands[0].type.element_type)
-        count, lanes = math.prod(padded), [*map(index, padded)]
-        strides = [stride * count for stride in view.strides] + _row_major(lanes)
-        return _View(view.variable, view.base * count, view.offset * count, view.sizes + lanes, strides).parts()
+        view, shape = self._view(op.operands[0]), padded(op.operands[0].type.element_type)
+        count, lanes = math.prod(shape), [*map(index, shape)]
+        strides = [stride * count for stride in view.strides] + row_major(lanes)
+        return View(view.variable, view.base * count, view.offset * count, view.sizes + lanes, strides).parts()
 
     def _arith_select(self, op: ir.Operation) -> Parts:
         pairs = zip(self.parts[op.operands[1]], self.parts[op.operands[2]], strict=True)
@@ -281,49 +214,30 @@ class _Flattener(Splitter):
         return [index(0).to(each).value for each in self.types(op.result.type) or ()]
 
     def _build_accesses(self) -> None:
-        choices = [_candidates(number.value) for _, number, _ in self._accesses]
+        choices = [possible_numbers(number.value) for _, number, _ in self._accesses]
         for (op, _, _), candidates in zip(self._accesses, choices, strict=True):
             require_scalar(op, kind := op.opview.memref.type.element_type)
             for each in candidates:
-                self._variables[each].accesses.append((kind, op.name in _ATOMICS))
+                self._variables[each].accesses.append((kind, op.name in _atomics.OPS))
         arrays = {}
-        for number, each in enumerate(self._variables):
-            if each.accesses:
-                with each.location:
-                    arrays[number] = each.declare(self._kernel)
+        for place, made in enumerate(self._variables):
+            if made.accesses:
+                with made.location:
+                    arrays[place] = made.declare(self._kernel)
         for (op, number, position), candidates in zip(self._accesses, choices, strict=True):
             with build.before(op):
-                results = _access(op, number, position, [(each, arrays[each]) for each in candidates])
+                results = self._access(op, number, position, [(each, arrays[each]) for each in candidates])
             for old, new in zip(op.results, results, strict=True):
                 old.replace_all_uses_with(new)
 
-
-def _with_dynamic_counts(shape: Sequence[int]) -> list[tuple[int, int]]:
-    """Each size, after the number of dynamic ones before it."""
-    return [(sum(each < 0 for each in shape[:axis]), size) for axis, size in enumerate(shape)]
-
-
-def _candidates(number: ir.Value) -> list[int]:
-    """The values that the number of a variable may have, after passing through selects and control flow."""
-    seen, pending, found = {number}, [number], set()
-    while pending:
-        value = pending.pop()
-        if (known := walk.constant(value)) is not None:
-            found.add(known)
-        sources = [each for each in _control.sources(value) if each not in seen]
-        seen.update(sources)
-        pending += sources
-    return sorted(found) or [0]
-
-
-def _access(op: ir.Operation, number: Number, position: Number, arrays: list[tuple[int, Array]]) -> Parts:
-    """SPIR-V cannot choose among pointers, so each variable that a memref may be has its own access."""
-    (first, array), *others = arrays
-    if others:
-        branches = (functools.partial(_access, op, number, position, each) for each in (arrays[:1], others))
-        return _control.choose(number.equals(first), [each.type for each in op.results], *branches)
-    element = _words.Element(array, op.opview.memref.type.element_type, position)
-    if op.name == "memref.store":
-        element.store(Number(op.operands[0]))
-        return []
-    return [(element.load() if op.name == "memref.load" else element.modify(op)).value]
+    def _access(self, op: ir.Operation, number: Number, position: Number, arrays: list[tuple[int, Array]]) -> Parts:
+        """SPIR-V cannot choose among pointers, so each variable that a memref may be has its own access."""
+        (first, array), *others = arrays
+        if others:
+            branches = (functools.partial(self._access, op, number, position, each) for each in (arrays[:1], others))
+            return _control.choose(number.equals(first), [each.type for each in op.results], *branches)
+        element = _words.Element(array, op.opview.memref.type.element_type, position)
+        if op.name == "memref.store":
+            element.store(Number(op.operands[0]))
+            return []
+        return [(element.load() if op.name == "memref.load" else self._atomics.build(op, element)).value]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from mlir import ir
 
 from ...ir import build, walk
-from ._kernels import kernels
+from ._kernels import cannot, kernels
 from ._numbers import Number, constant, integer, width_of
 
 _Range = tuple[int, int]
@@ -16,13 +16,19 @@ _CASTS = ("arith.index_cast", "arith.index_castui")
 _AS_ARITH = {
     **{name: f"{name}i" for name in ("add", "sub", "mul", "and", "or", "xor", "shl", "cmp")},
     **{name + sign: f"{name}{sign}i" for name in ("div", "rem", "max", "min", "shr", "ceildiv") for sign in "su"},
-    "floordivs": "floordivsi", "casts": "index_cast", "castu": "index_castui",
-    "constant": "constant", "bool.constant": "constant",
+    "floordivs": "floordivsi",
+    "casts": "index_cast",
+    "castu": "index_castui",
+    "constant": "constant",
+    "bool.constant": "constant",
 }
 _PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 _MONOTONIC: dict[str, Callable[[int, int], int]] = {
-    "arith.addi": operator.add, "arith.subi": operator.sub, "arith.muli": operator.mul,
-    "arith.minsi": min, "arith.maxsi": max,
+    "arith.addi": operator.add,
+    "arith.subi": operator.sub,
+    "arith.muli": operator.mul,
+    "arith.minsi": min,
+    "arith.maxsi": max,
 }
 """The extremes of these are at the corners of their operands' ranges."""
 
@@ -99,8 +105,10 @@ class _Narrower:
                 self._cast(op)
             elif op.name.startswith("arith.") and len(op.results) == 1:
                 self._compute(op, positions)
-            else:
+            elif op.name.startswith(("arith.", "math.", "scf.", "ub.")):
                 self._carry(op, positions, made)
+            else:
+                raise cannot(op)
 
     def _replace(self, op: ir.Operation, number: Number, bounds: _Range | None) -> None:
         op.result.replace_all_uses_with(number.value)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Sequence
 
 import numpy as np
@@ -99,7 +100,7 @@ class _Scalarizer(Splitter):
     def _vector_create_mask(self, op: ir.Operation) -> Parts:
         sizes, shape = [Number(each) for each in op.operands], op.result.type.shape or [1]
         rows = ([size > at for size, at in zip(sizes, lane, strict=True)] for lane in np.ndindex(*shape))
-        return [functools.reduce(Number.__and__, row).value for row in rows]
+        return [functools.reduce(operator.and_, row).value for row in rows]
 
     def _vector_bitcast(self, op: ir.Operation) -> Parts:
         source, kind = [Number(each).bits() for each in self.flat(op.operands)], op.result.type.element_type

@@ -1,0 +1,164 @@
+"""Scalar ops: integers against the simulator, which runs LLVM's code for them, and floats against numpy."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+BINARY = "addi subi muli andi ori xori minsi maxsi minui maxui"
+DIVISIONS = "divsi divui remsi remui ceildivsi ceildivui floordivsi"
+PREDICATES = "eq ne slt sle sgt sge ult ule ugt uge"
+
+
+def integer_expressions(kind, width):
+    """Each leaves its result in %ro."""
+    operands = f"%rp = arith.constant 1 : {kind} %rz = arith.constant 0 : {kind}"
+    divisor = f"{operands} %ru = arith.cmpi eq, %rb, %rz : {kind} %rv = arith.select %ru, %rp, %rb : {kind}"
+    count = f"%rw = arith.constant {width} : {kind} %rv = arith.remui %rb, %rw : {kind}"
+    yield from (f"%ro = arith.{name} %ra, %rb : {kind}" for name in BINARY.split())
+    for name in PREDICATES.split():
+        yield f"%rc = arith.cmpi {name}, %ra, %rb : {kind} %ro = arith.select %rc, %ra, %rb : {kind}"
+    if width == 1:
+        return
+    odd = f"{divisor} %rt = arith.ori %ra, %rp : {kind}"
+    yield from (f"{odd} %ro = arith.{name} %rt, %rv : {kind}" for name in DIVISIONS.split())
+    yield from (f"{count} %ro = arith.{name} %ra, %rv : {kind}" for name in ("shli", "shrsi", "shrui"))
+    yield from (f"%ro = math.{name} %ra : {kind}" for name in ("absi", "ctlz", "cttz", "ctpop"))
+    yield f"{count} %ro = math.ipowi %ra, %rv : {kind}"
+    yield f"%rs, %rc = arith.addui_extended %ra, %rb : {kind}, i1 %ro = arith.select %rc, %rs, %ra : {kind}"
+    if width <= 32 or width == 64:
+        yield from (f"%rl, %ro = arith.mul{sign}i_extended %ra, %rb : {kind}" for sign in "su")
+
+
+@pytest.mark.parametrize("width", [1, 4, 8, 16, 24, 32, 40, 64])
+def test_integers_of_any_width_wrap(table, width):
+    kind, half = f"i{width}", 2 ** (width - 1)
+    edges = list(itertools.product([0, 1, -1, 2, 3, -7, half - 1, -half], repeat=2))
+    a, b = np.concatenate([edges, np.random.default_rng(width).integers(-half, half, (100, 2))]).T.copy()
+    into, out = ("bitcast", "bitcast") if width == 64 else ("trunci", "extsi")
+    expressions = [
+        f"%ra = arith.{into} %a : i64 to {kind} %rb = arith.{into} %b : i64 to {kind} {each} "
+        f"%r = arith.{out} %ro : {kind} to i64"
+        for each in integer_expressions(kind, width)
+    ]
+    ours, theirs = (table(expressions, a, b, np.int64, target) for target in ("vulkan", "sim"))
+    for text, row, wanted in zip(expressions, ours, theirs, strict=True):
+        np.testing.assert_array_equal(row, wanted, text)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_index_is_narrowed_only_where_that_changes_nothing(table, seed):
+    rng = np.random.default_rng(seed)
+    names = [*BINARY.split(), "muli", "addi", "subi", *DIVISIONS.split(), "shli", "shrsi", "shrui"]
+
+    def expression():
+        lines = ["%r0 = arith.index_cast %a : i32 to index %rn = arith.trunci %b : i32 to i16"]
+        lines += ["%r1 = arith.index_castui %rn : i16 to index %r2 = arith.index_cast %rn : i16 to index"]
+        lines += [f"%r3 = arith.constant {rng.choice([-5, 9, 65536, 2**31 - 1, -(2**31), 2**31])} : index"]
+        for n in range(4, 8):
+            name, right = rng.choice(names), f"%r{rng.integers(n)}"
+            if name not in BINARY.split():
+                right = f"%rk{n}"
+                lines.append(f"{right} = arith.constant {rng.choice([3, 16, 31, 32, 40])} : index")
+            lines.append(f"%r{n} = arith.{name} %r{rng.integers(n - 3, n)}, {right} : index")
+        return " ".join([*lines, "%r = arith.index_cast %r7 : index to i64"])
+
+    expressions = [expression() for _ in range(60)]
+    a, b = np.array(
+        list(itertools.product([0, 1, -1, 77, 32767, -32768, 2**31 - 1, -(2**31)], repeat=2)), "i4"
+    ).T.copy()
+    ours, theirs = (table(expressions, a, b, np.int64, target) for target in ("vulkan", "sim"))
+    for text, row, wanted in zip(expressions, ours, theirs, strict=True):
+        np.testing.assert_array_equal(row, wanted, text)
+
+
+def samples(dtype, seed):
+    rng, info = np.random.default_rng(seed), np.finfo(dtype)
+    special = [0.0, -0.0, 1, -1, 0.5, -0.5, 2, -3, 2.5, 1e-3, 100, -100, np.inf, -np.inf, np.nan, info.max / 8]
+    wide = rng.choice([-1, 1], 200) * 2 ** rng.uniform(info.minexp / 2, info.maxexp - 1, 200)
+    pairs = np.array(list(itertools.product(special, repeat=2))).T[seed]
+    return np.concatenate([pairs, rng.uniform(-1, 1, 200), rng.normal(0, 8, 200), wide]).astype(dtype)
+
+
+UNARY = {
+    **{name: getattr(np, name) for name in ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "cbrt")},
+    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "floor", "ceil", "trunc")},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    "erf": np.vectorize(math.erf),
+    "erfc": np.vectorize(math.erfc),
+    "absf": np.abs,
+    "roundeven": np.rint,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "round": lambda x: np.trunc(x) + np.trunc(2 * np.modf(x)[0]),
+}
+PAIRED = {
+    "math.powf": np.power,
+    "math.atan2": np.arctan2,
+    "math.copysign": np.copysign,
+    "arith.remf": np.fmod,
+    "arith.maximumf": np.maximum,
+    "arith.minimumf": np.minimum,
+    "arith.maxnumf": np.fmax,
+    "arith.minnumf": np.fmin,
+    "arith.addf": np.add,
+    "arith.subf": np.subtract,
+    "arith.mulf": np.multiply,
+    "arith.divf": np.divide,
+}
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_functions_are_accurate_and_keep_nan_and_infinities(table, dtype):
+    a, b, info = samples(dtype, 0), samples(dtype, 1), np.finfo(dtype)
+    expressions = [f"%r = math.{name} %a : f{info.bits}" for name in UNARY]
+    expressions += [f"%r = {name} %a, %b : f{info.bits}" for name in PAIRED]
+    with np.errstate(all="ignore"):
+        x, y = a.astype(np.float64), b.astype(np.float64)
+        exact = [function(x) for function in UNARY.values()] + [function(x, y) for function in PAIRED.values()]
+        wanted = np.array(exact).astype(dtype)
+    for text, row, right in zip(expressions, table(expressions, a, b, dtype), wanted, strict=True):
+        ulps = 64 if ("powf" in text or "erf" in text) and info.bits > 16 else 8
+        np.testing.assert_allclose(row, right, rtol=ulps * info.eps, atol=2 * info.tiny, err_msg=text)
+
+
+def test_comparisons_of_floats_know_about_nan(table):
+    names = [order + name for order in "ou" for name in ("eq", "ne", "lt", "le", "gt", "ge")] + ["ord", "uno"]
+    expressions = [f"%r = arith.cmpf {name}, %a, %b : f32" for name in names]
+    a, b = samples(np.float32, 0), samples(np.float32, 1)
+    np.testing.assert_array_equal(table(expressions, a, b, bool), table(expressions, a, b, bool, "sim"))
+    tests = [f"%r = math.is{name} %a : f32" for name in ("nan", "inf", "finite", "normal")]
+    np.testing.assert_array_equal(
+        table(tests, a, b, bool), [np.isnan(a), np.isinf(a), np.isfinite(a), np.isfinite(a) & (a != 0)]
+    )
+
+
+def test_conversions_respect_signs(table):
+    a = np.array([0, 1, -1, 100, -100, 127, -128], np.int8)
+    expressions = []
+    for kind, real in itertools.product(("i16", "i32", "i64"), ("f16", "f32", "f64")):
+        back = "bitcast" if real == "f64" else "extf"
+        for sign in "su":
+            expressions.append(
+                f"%rw = arith.ext{sign}i %a : i8 to {kind} %rf = arith.{sign}itofp %rw : {kind} to {real} "
+                f"%rh = arith.constant 0.75 : {real} %rm = arith.mulf %rf, %rh : {real} "
+                f"%ri = arith.fpto{sign}i %rm : {real} to {kind} %rg = arith.{sign}itofp %ri : {kind} to {real} "
+                f"%r = arith.{back} %rg : {real} to f64"
+            )
+    wanted = np.trunc(np.array([a, a.view(np.uint8)] * 9) * 0.75)
+    np.testing.assert_array_equal(table(expressions, a, a, np.float64), wanted)
+
+
+def test_floats_are_not_treated_as_real_numbers(table):
+    expressions = [
+        "%rz = arith.constant 0.0 : f32 %r = arith.mulf %a, %rz : f32",
+        "%r = arith.subf %a, %a : f32",
+        "%r = arith.divf %a, %a : f32",
+        "%rs = arith.addf %a, %b : f32 %r = arith.subf %rs, %a : f32",
+        "%rs = arith.subf %a, %b : f32 %r = arith.addf %b, %rs : f32",
+        "%rk = arith.constant 12582912.0 : f32 %rs = arith.addf %a, %rk : f32 %r = arith.subf %rs, %rk : f32",
+    ]
+    a, b, k = samples(np.float32, 0), samples(np.float32, 1), np.float32(12582912)
+    with np.errstate(all="ignore"):
+        wanted = [a * 0, a - a, a / a, (a + b) - a, b + (a - b), (a + k) - k]
+    np.testing.assert_array_equal(table(expressions, a, b, np.float32), wanted)
