@@ -109,7 +109,7 @@ class _Scalarizer(Splitter):
         for start in range(0, len(source) * old, new):
             covered = range(start // old, (start + new - 1) // old + 1)
             pieces = [source[n].to(wide) >> max(start - n * old, 0) << max(n * old - start, 0) for n in covered]
-            results.append(functools.reduce(Number.__or__, pieces).to(integer(new)).as_type(kind).value)
+            results.append(functools.reduce(operator.or_, pieces).to(integer(new)).as_type(kind).value)
         return results
 
     def _positions(self, op: ir.Operation, whole: Lanes) -> list[tuple[tuple[int, ...], Number | None]]:
