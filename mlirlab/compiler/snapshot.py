@@ -32,7 +32,7 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class Listing:
-    """Text in a language other than MLIR: `ast`, `llvm-ir`, `asm`, `ptx` or `spirv`."""
+    """Text in a language other than MLIR: `ast`, `llvm-ir`, `asm` or `ptx`."""
 
     language: str
     text: str = field(repr=False)

@@ -288,33 +288,20 @@ done:
   ret void
 }
 
-; 0 for a live block, 1 for a freed one, 2 for any other memory. Where the heap is not tracked, all is live.
-define internal i64 @state_of(i64 %address) {
+; Whether %address is in a block that this call has freed, and still holds back.
+define zeroext i1 @mlirlab_freed(i64 %address) {
   %call = call ptr @tracking()
-  %outside = icmp eq ptr %call, null
-  br i1 %outside, label %untracked, label %look
+  %untracked = icmp eq ptr %call, null
+  br i1 %untracked, label %no, label %look
 look:
   %block = call ptr @mlirlab_find(ptr %call, i64 %address)
   %missing = icmp eq ptr %block, null
-  br i1 %missing, label %other, label %found
+  br i1 %missing, label %no, label %found
 found:
   %freed.field = getelementptr %Block, ptr %block, i32 0, i32 2
-  %freed = load i64, ptr %freed.field
-  ret i64 %freed
-other:
-  ret i64 2
-untracked:
-  ret i64 0
-}
-
-define zeroext i1 @mlirlab_live(i64 %address) {
-  %state = call i64 @state_of(i64 %address)
-  %live = icmp eq i64 %state, 0
-  ret i1 %live
-}
-
-define zeroext i1 @mlirlab_freed(i64 %address) {
-  %state = call i64 @state_of(i64 %address)
-  %freed = icmp eq i64 %state, 1
+  %state = load i64, ptr %freed.field
+  %freed = icmp ne i64 %state, 0
   ret i1 %freed
+no:
+  ret i1 false
 }
