@@ -35,16 +35,18 @@ class Program:
         self.element = rng.choice(["f32", "f32", "f64", "f64", "i32", "i8"])
         self.max, self.min = ("maximumf", "minimumf") if self.element[0] == "f" else ("maxsi", "minsi")
         self.letters = "ijkl"[: rng.choice([1, 2, 2, 3, 3, 3, 4])]
-        self.sizes = {"x": 10**9}
+        self.sizes = {"i": 10**9}
         while math.prod(self.sizes.values()) > 2_000_000:
             self.sizes = {letter: rng.choice(SIZES) for letter in self.letters}
         if len(self.letters) == 1:
             self.sizes["i"] *= rng.choice([1, 333])
         self.dynamic = rng.choice(["", "", self.letters, rng.choice(self.letters)])
         self.arguments, self.arrays, self.buffers, self.lines = [], [], [], []
+        self.windows = {}
         self.argument(self.letters)
-        for _ in range(rng.randint(1, 5)):
-            rng.choice([self.elementwise, self.elementwise, self.reduction, self.reduction, self.copy])()
+        others = [self.copy, self.window, self.running_total, self.release]
+        for _ in range(rng.randint(1, 6)):
+            rng.choice([self.elementwise, self.elementwise, self.reduction, self.reduction, *others])()
         self.op([self.buffers[-1]], self.argument(self.buffers[-1].axes), "%r = arith.add$ %a0, %a0 : T")
 
     def shape(self, axes):
@@ -65,7 +67,7 @@ class Program:
         return buffer
 
     def temporary(self, axes):
-        buffer = Buffer(f"%t{len(self.buffers)}", axes, f"memref<{self.shape(axes)}{self.element}>")
+        buffer = Buffer(f"%t{len(self.lines)}", axes, f"memref<{self.shape(axes)}{self.element}>")
         sizes = ", ".join(f"%{letter}" for letter in axes if letter in self.dynamic)
         self.lines.append(f"{buffer.name} = memref.alloc({sizes}) : {buffer.type}")
         self.buffers.append(buffer)
@@ -121,17 +123,58 @@ class Program:
         combine = rng.choice(["add$", "add$", "add$", self.max])
         self.op(inputs, output, f"{term}\n%r = arith.{combine} %a2, %s : T", ordered=rng.random() < 0.3)
 
-    def op(self, inputs, output, body, result="%r", ordered=False):
-        operands = [*inputs, output]
-        letters = {letter for each in operands for letter in each.axes}
+    def window(self):
+        """A convolution: one axis of an input moves with two loops."""
+        rng, name = self.random, "wxyzuv"[len(self.windows)]
+        if len(self.letters) > 1:
+            (moving, within), stride, start = rng.sample(self.letters, 2), rng.choice([1, 1, 2]), rng.choice([0, 3])
+            self.sizes[name] = stride * (self.sizes[moving] - 1) + self.sizes[within] + start
+            self.windows[name] = f"{moving} * {stride} + {within} + {start}"
+            rest = set(self.letters) - {moving, within}
+            axes = [{name, *self.some(rest)}, {within, *self.some(rest)}]
+            inputs = [self.argument(self.some(each, len(each))) for each in axes]
+            self.buffers.remove(inputs[0])
+            kept = {moving, *self.some(rest)}
+            body = "%s = arith.mul$ %a0, %a1 : T\n%r = arith.add$ %s, %a2 : T"
+            self.op(inputs, self.argument(self.some(kept, len(kept))), body)
+
+    def running_total(self):
+        """Two outputs, of which one is reduced."""
+        source = self.random.choice(self.buffers[-2:])
+        total, whole = self.argument(self.some(source.axes)), self.temporary(source.axes)
+        body = f"%s = arith.{self.min} %a0, %one : T\n%r = arith.{self.max} %s, %a2 : T"
+        self.op([source], whole, body, self.random.choice(["%s, %r", "%r, %r"]), second=total)
+
+    def release(self):
+        unused = [each for each in self.buffers[:-1] if each.name.startswith("%t") and each != self.buffers[-1]]
+        if unused:
+            self.lines.append(f"memref.dealloc {unused[-1].name} : {unused[-1].type}")
+            self.buffers = [each for each in self.buffers if each != unused[-1]]
+
+    def subscript(self, letter, may_be_constant):
+        is_unit = self.sizes[letter] == 1 and letter not in self.dynamic
+        return self.windows.get(letter, "0" if is_unit and may_be_constant and self.random.random() < 0.5 else letter)
+
+    def op(self, inputs, output, body, result="%r", ordered=False, second=None):
+        outputs = [output, second] if second else [output]
+        operands = inputs + outputs
+        letters = {letter for each in operands for letter in each.axes} - set(self.windows)
         loops = self.some(letters, len(letters))
-        maps = ", ".join(f"affine_map<({', '.join(loops)}) -> ({', '.join(each.axes)})>" for each in operands)
-        kinds = ", ".join('"parallel"' if letter in output.axes else '"reduction"' for letter in loops)
+        subscripts = [
+            [self.subscript(at, n > 0 and at in inputs[0].axes) for at in each.axes] for n, each in enumerate(operands)
+        ]
+        maps = ", ".join(f"affine_map<({', '.join(loops)}) -> ({', '.join(each)})>" for each in subscripts)
+        kinds = ", ".join('"parallel"' if letter in outputs[-1].axes else '"reduction"' for letter in loops)
+        ins, outs = (
+            f"{', '.join(e.name for e in part)} : {', '.join(e.type for e in part)}" for part in (inputs, outputs)
+        )
         self.lines.append(
-            f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}\n"
-            f"ins({', '.join(each.name for each in inputs)} : {', '.join(each.type for each in inputs)}) "
-            f"outs({output.name} : {output.type}) {'attrs = {mlirlab.ordered}' * ordered} {{\n"
-            f"^bb0({', '.join(f'%a{n}: T' for n in range(len(operands)))}):\n{body}\nlinalg.yield {result} : T\n}}"
+            f"""linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}
+            ins({ins}) outs({outs}) {"attrs = {mlirlab.ordered}" * ordered} {{
+            ^bb0({", ".join(f"%a{n}: T" for n in range(len(operands)))}):
+            {body}
+            linalg.yield {result} : {", ".join("T" * len(outputs))}
+            }}"""
         )
 
     def text(self):
