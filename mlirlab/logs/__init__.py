@@ -33,9 +33,9 @@ class Log(Module):
         if options.passes is not None:
             raise ArgumentError("A log has its own passes. To run others, give a stage's text to from_mlir.")
         self.path, self.options = path.expanduser().absolute(), options
-        folder = self.path if self.path.is_dir() else None
+        find = dumps.in_folder if self.path.is_dir() else dumps.in_file
         try:
-            events = list(placement.events(dumps.in_folder(folder) if folder else dumps.in_file(self.path), folder))
+            events = list(placement.events(find(self.path)))
         except OSError as error:
             raise ArgumentError(f"Cannot read {path}: {error.strerror}.") from None
         if not events:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import os
 import re
 from collections.abc import Iterator
@@ -16,11 +15,12 @@ from ..errors import CompileError
 _CHUNK_BYTES = 4 * 2**20
 _MARKER = b" IR Dump "
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-# A CHECK line may spell out a header, so a comment is no prefix.
 _HEADER = re.compile(
-    r"(?P<prefix>(?:(?!//|CHECK).)*?)(?:// ?-+ ?//[\w ]*?|(?:// )?\*\*\*)"
+    r"(?P<prefix>.*?)(?:// ?-+ ?//[\w ]*?|(?:// )?\*\*\*)"
     r" IR Dump (?P<when>Before|After):? (?P<title>.*)"
 )
+# A program's CHECK line may spell out a header.
+_COMMENT = re.compile(r"\s*(?://\s|#\s*[A-Z-]+:|//[A-Z-]+:)")
 _DECORATION = re.compile(r" *(?:// ?-+ ?//|\*\*\*)")
 _SCOPE = re.compile(r" \('[\w.]+' operation(?:: (@.*))?\)")
 _TITLE = re.compile(r"(?P<name>.*?)(?P<failed> Failed)?(?: \((?P<flag>[\w-]*)\)|: (?P<spelled>[\w-]+(?:\{.*\})?))?")
@@ -70,6 +70,8 @@ class Dump:
     title: Title
     prefix: re.Pattern[str] | None
     checksum: int | None = None
+    folders: tuple[str, ...] | None = None
+    """In a tree of dumps, those that are named after its op and the ops around that, except the outermost."""
     is_output: bool = False
     """Whether this is the module that follows the dump there, without a header."""
 
@@ -118,7 +120,7 @@ def _plain(data: bytes) -> str:
     return _COLOUR.sub("", text) if "\x1b" in text else text
 
 
-def in_file(path: Path) -> Iterator[Dump]:
+def in_file(path: Path, folders: tuple[str, ...] | None = None) -> Iterator[Dump]:
     """The dumps in a file, in order."""
     latest, offset = None, 0
     with path.open("rb") as file:
@@ -130,7 +132,7 @@ def in_file(path: Path) -> Iterator[Dump]:
                     if latest:
                         latest.end = offset + start
                         yield latest
-                    latest = Dump(path, offset + end, 0, *header)
+                    latest = Dump(path, offset + end, 0, *header, folders=folders)
             offset += len(chunk)
     if latest:
         latest.end = offset
@@ -143,14 +145,15 @@ def in_folder(folder: Path) -> Iterator[Dump]:
     for path in folder.rglob("*.mlir"):
         if counts := re.match(r"(?:\d+_)+", path.name):
             numbered.append((tuple(map(int, counts[0].split("_")[:-1])), path))
-    return itertools.chain.from_iterable(in_file(path) for _, path in sorted(numbered))
+    for numbers, path in sorted(numbered):
+        yield from in_file(path, path.parts[-len(numbers) : -1])
 
 
 @functools.lru_cache(1024)
 def _header(line: bytes) -> tuple[Title, re.Pattern[str] | None] | None:
     # A progress bar rewrites its line.
     header = _HEADER.match(_plain(line).rstrip().rpartition("\r")[2].removeprefix("\ufeff"))
-    if not header:
+    if not header or _COMMENT.match(header["prefix"]):
         return None
     title = _DECORATION.sub("", header["title"])
     scope = _SCOPE.search(title)
@@ -188,7 +191,7 @@ def _op(text: str, start: int) -> tuple[str, int | None]:
     end = text.find("\n", start)
     if end < 0:
         return text[start:], None
-    if text[end - 1] != "{":
+    if not text[start:end].rstrip().endswith("{"):
         return text[start:end], end
     parts = []
     for line in _UNINDENTED.finditer(text, end):

@@ -6,16 +6,16 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 from . import aliases
 from .dumps import Body, Dump
-from .symbols import MODULE, Key, Place, Symbol
+from .symbols import MODULE, Key, Place, Symbol, empty
 
 EMPTY = Body("", "module {\n}", "", is_complete=True, is_spaced=True)
 """Holds the functions that are dumped before any module is."""
 _COMPARED = 64
+_NAMELESS = "no-symbol-name"
 
 
 class Event(NamedTuple):
@@ -34,9 +34,8 @@ class _Known:
     digest: int | None = None
 
 
-def events(dumps: Iterable[Dump], folder: Path | None) -> Iterator[Event]:
-    """`folder` is that of a tree of dumps, whose subfolders are named after ops."""
-    module, dump = _Module(folder), None
+def events(dumps: Iterable[Dump]) -> Iterator[Event]:
+    module, dump = _Module(), None
     for dump in dumps:
         if body := dump.read():
             yield module.update(dump, body)
@@ -45,8 +44,7 @@ def events(dumps: Iterable[Dump], folder: Path | None) -> Iterator[Event]:
 
 
 class _Module:
-    def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
+    def __init__(self) -> None:
         self._spacing_tells = True
         self._start_from(EMPTY)
 
@@ -79,37 +77,29 @@ class _Module:
         return Event(dump, (), changed, body.is_complete)
 
     def _is_outermost(self, dump: Dump, body: Body, symbol: Symbol) -> bool:
-        if self._folder and dump.path.parent == self._folder:
-            return symbol.op == MODULE
         if dump.title.scope is not None or symbol.op != MODULE:
             return dump.title.scope is not None
-        if self._folder:
-            return dump.path.parent.parent == self._folder
+        if dump.folders is not None:
+            return not dump.folders
         return bool(body.aliases) or (body.is_spaced and self._spacing_tells)
 
     def _place(self, dump: Dump, symbol: Symbol) -> Place:
         if not self._known:  # The module is outlined only when a dump of a nested op needs that.
             self._learn(Symbol(aliases.inlined(self._body)), ())
         candidates = list(self._by_name[symbol.key])
-        if self._folder and dump.path.parent != self._folder:
-            folders = dump.path.parent.relative_to(self._folder).parts[1:]
-            candidates = [place for place in candidates if self._is_in(place, folders)]
+        if dump.folders:
+            candidates = [place for place in candidates if _is_in(place, dump.folders)]
+            if not candidates:
+                return (*_modules(dump.folders[:-1]), symbol.key)
         elif symbol.op == MODULE and not (symbol.name and self._has_only_parts()):
             candidates.insert(0, ())
         if not candidates:
-            return (symbol.key._replace(repeat=sum(len(place) == 1 for place in self._by_name[symbol.key])),)
+            return (symbol.key,)
         return candidates[0] if len(candidates) == 1 else self._likeliest(candidates, dump, symbol)
 
     def _has_only_parts(self) -> bool:
         """Whether the dumps so far are of parts of a module, so that a named module is likely another part."""
         return self._body is EMPTY and bool(self._replaced) and self._spacing_tells
-
-    def _is_in(self, place: Place, folders: tuple[str, ...]) -> bool:
-        """Each folder's name ends with that of its op."""
-        names = [re.sub(r"\W", "_", key.name or "no-symbol-name") for key in place]
-        pairs = zip(reversed(names), reversed(folders), strict=False)
-        fits = self._body is EMPTY or len(place) == len(folders)
-        return fits and all(re.sub(r"\W", "_", folder).endswith(name) for name, folder in pairs)
 
     def _likeliest(self, candidates: list[Place], dump: Dump, symbol: Symbol) -> Place:
         """Of ops with one name: the one with the same symbols inside, else the most alike, else the next in turn."""
@@ -139,8 +129,10 @@ class _Module:
             symbol = Symbol(old.symbol.respelled(symbol.text))
         op = symbol.text
         digest = aliases.digest(op)
-        if old and old.symbol.children:
-            inner = [each for each, _ in old.symbol.walk(place)][1:]
+        inner = [each for each, _ in old.symbol.walk(place)][1:] if old and old.symbol.children else []
+        if not old and dump.folders and symbol.children:
+            old, inner = _Known(empty(place[-1])), [each for each in self._replaced if each[: len(place)] == place]
+        if old and inner:
             edits = {each[len(place) :]: self._replaced.pop(each) for each in inner if each in self._replaced}
             old.digest = aliases.digest(old.symbol.with_ops(edits))
             for each in inner:
@@ -155,6 +147,21 @@ class _Module:
             new.passes = (old and old.passes) or Counter()
             new.passes[dump.title[:2]] += 1
         return changed
+
+
+def _is_in(place: Place, folders: tuple[str, ...]) -> bool:
+    """Each folder's name ends with that of its op."""
+    return len(place) == len(folders) and all(
+        re.sub(r"\W", "_", folder).endswith(re.sub(r"\W", "_", key.name or _NAMELESS))
+        for key, folder in zip(place, folders, strict=True)
+    )
+
+
+def _modules(folders: tuple[str, ...]) -> Iterator[Key]:
+    """The nested modules that these folders stand for. Other ops' names cannot be told from their symbols."""
+    for folder in folders:
+        if found := re.fullmatch(r"([a-z]+)_module_(.*)", folder):
+            yield Key(f"{found[1]}.module", found[2].removeprefix(_NAMELESS))
 
 
 def _lines(text: str) -> set[str]:

@@ -95,9 +95,16 @@ class Symbol:
             if key in inside:
                 parts += [self._text[position : child.start], child.with_ops(inside.pop(key))]
                 position = child.end
-        added = ["\n" + Symbol("", indent=self.indent + 2).with_ops(each) for each in inside.values()]
+        added = ["\n" + empty(key, self.indent + 2).with_ops(each) for key, each in inside.items()]
         closing = max(position, self._closing())
         return "".join([*parts, self._text[position:closing], *added, self._text[closing : self.end]])
+
+
+def empty(key: Key, indent: int = 0) -> Symbol:
+    """Holds the place of an op that has not been dumped, though ops inside it may have been."""
+    head = "module" if key.kind == MODULE else key.kind
+    name = f" @{key.name}" if key.name else ""
+    return Symbol(f"{' ' * indent}{head}{name} {{\n{' ' * indent}}}", indent=indent)
 
 
 @functools.cache

@@ -86,8 +86,23 @@ def test_error_counts_lines_as_the_editor_does_and_has_no_traceback(shell, capsy
 
 
 def test_cell_that_cannot_be_lowered_raises(shell):
-    with pytest.raises(mlirlab.CompileError, match="my.op"):
+    with pytest.raises(mlirlab.CompileError, match=r"my\.op"):
         shell.run_cell_magic("mlir", "", 'func.func @f() {\n"my.op"() : () -> ()\nreturn }')
+
+
+def test_toy_call_that_cannot_be_built_shows_its_stages(shell, capsys):
+    shell.user_ns.update(a=np.ones(2), b=np.ones(3))
+    with pytest.raises(mlirlab.Error, match="line 2"):
+        shell.run_cell_magic("toy", "--run add", "def add(a, b) { return a + b; }")
+    assert "Stages" in capsys.readouterr().out
+
+
+def test_cell_with_gpu_ops_says_where_it_runs(shell, capsys):
+    cell = "module attributes {gpu.container_module} { gpu.module @kernels { gpu.func @k() kernel { gpu.return } } }"
+    shell.run_cell_magic("mlir", "-q", cell)
+    assert capsys.readouterr().out.startswith("Target: ")
+    shell.run_cell_magic("mlir", "-q -t sim", cell)
+    assert not capsys.readouterr().out
 
 
 def test_line_magic_reads_a_file(shell, tmp_path, capsys):

@@ -149,6 +149,13 @@ def test_tree_of_dumps(tmp_path, program, pipeline):
     assert story(mlirlab.load_log(tmp_path).stages) == expected(program, pipeline)
 
 
+def test_tree_says_where_functions_are_before_any_module_is_dumped(tmp_path):
+    program, pipeline = NESTED.partition("module  {")[0], NESTED_PIPELINE.removeprefix("sccp,")
+    log_of(program, pipeline, BEFORE, AFTER, f"--mlir-print-ir-tree-dir={tmp_path}/dumps")
+    stages = mlirlab.load_log(tmp_path).stages
+    assert [(stage.name, stage.text) for stage in stages] == [each[::2] for each in expected(program, pipeline)]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_threads_may_interleave_functions_in_any_way(opened, after_all, seed):
     first, *dumps = re.split(r"(?=// -----// IR)", after_all)[1:]
@@ -173,6 +180,8 @@ def _noisy(text):
 SPOILERS = {
     "noise": _noisy,
     "prefixes": _prefixed,
+    "lit": lambda text: re.sub(r"(?m)^", "# | ", text),
+    "target": lambda text: re.sub(r"(?m)^", "[//kernels:all] ", text),
     "crlf": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "colours": lambda text: re.sub(r"(?m)^(.+)$", "\x1b[1;32m\\1\x1b[0m", text),
     "one empty line": lambda text: text.replace("\n\n\n", "\n\n"),
@@ -221,6 +230,11 @@ def test_graphs_and_calls_at_every_stage(opened):
         array = np.arange(8, dtype=np.float32)
         each["shift"](array)
         assert array.tolist() == [4, 5, 6, 7] * 2
+
+
+def test_bisect_finds_the_guilty_pass(opened, after_all):
+    good, header, rest = after_all.partition("IR Dump After SymbolDCE")
+    assert opened(good + header + rest.replace("arith.addi", "arith.subi"))["twice"].bisect(5).name == "symbol-dce"
 
 
 def test_executables_in_unknown_dialects():
