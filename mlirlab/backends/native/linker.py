@@ -18,7 +18,8 @@ def _jit() -> Any:
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return llvm.create_lljit_compiler(suppress_errors=True)
+    # The older linker maps code and constants apart, and aborts if they land more than 2 GiB from each other.
+    return llvm.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
 
 
 def link(code: bytes, imports: Mapping[str, int], exports: Iterable[str]) -> Mapping[str, int]:
