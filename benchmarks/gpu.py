@@ -145,6 +145,7 @@ def layers():
             (1024, 1024, 1024),
             (16384, 768, 256),
             (384, 512, 32768),
+            (4, 8192, 8192),
         ):
             layer(element, *shape)
         layer(element, 4096, 4096, 4096, transposed=True)

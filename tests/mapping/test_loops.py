@@ -115,3 +115,12 @@ def test_toy(target, launches):
     x, w, b = floats(33, 20), floats(20, 17), floats(17)
     np.testing.assert_allclose(layer(x, w, b), 0.5 * np.tanh(0.5 * (x @ w + b)) + 0.5, atol=1e-5)
     assert launches(layer.specialize(x, w, b)) == 1
+
+
+def test_a_convolution_of_halves(target):
+    if target == "vulkan":
+        pytest.skip("not every Vulkan device has this type")
+    halves = TEXT.replace("1.0e30", "1.0e4").replace("f32", "f16")
+    arguments = [each.astype(np.float16) for each in CASES["convolve_and_pool"][1:]]
+    results = [mlirlab.from_mlir(halves, target=each)["convolve_and_pool"](*arguments) for each in (target, "cpu")]
+    np.testing.assert_array_equal(*results)

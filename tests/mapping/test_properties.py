@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mlirlab
+from mlirlab.backends import cuda
 from tests.mapping.programs import Program
 
 SIZES = (1, 2, 3, 8, 12, 17, 32, 33, 64, 100)
@@ -75,7 +76,7 @@ def test_softmax_is_one_kernel(target, launches, rows, columns, along, dynamic):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_contractions_with_epilogues(target, launches, seed):
-    rng, program = drawn(seed, "mnk", (8, 9, 16, 31, 40, 64, 70))
+    rng, program = drawn(seed, "mnk", (3, 8, 9, 16, 31, 40, 64, 70))
     program.sizes |= {"b": 2, "l": 3}
     batch, depth = rng.choice(["", "", "b"]), rng.choice(["k", "k", "lk"])
     left, right = (program.argument(shuffled(rng, batch + own + depth), scale=0.3) for own in "mn")
@@ -156,3 +157,14 @@ def test_the_softmax_op_which_reuses_its_buffers(target, launches, shape):
     function(x, y)
     np.testing.assert_allclose(y, np.exp(x) / np.exp(x).sum(1, keepdims=True), rtol=1e-4)
     assert launches(function.specialize(x, y)) == 1
+
+
+@pytest.mark.skipif(bool(cuda.missing()), reason="needs an NVIDIA GPU")
+@pytest.mark.parametrize(("inputs", "older"), [("f32", False), ("f16", False), ("f16", True), ("bf16", True)])
+@pytest.mark.parametrize(("left", "right", "rows"), [("bmk", "kn", 1000), ("kbm", "bnk", 1001), ("bkm", "nk", 1016)])
+def test_the_largest_tiles(monkeypatch, inputs, older, left, right, rows):
+    if older and cuda.chip() == "sm_90a":
+        monkeypatch.setattr(cuda, "chip", lambda: "sm_80")
+    program = Program({"b": 4, "m": rows, "n": 1000, "k": 328})
+    product = program.contract("bmn", program.argument(left, inputs), program.argument(right, inputs), "f32", 1)
+    program.check(product, target="cuda")

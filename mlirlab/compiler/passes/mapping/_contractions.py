@@ -14,8 +14,8 @@ from ._statements import Statement
 
 _PRODUCTS = {"arith.addf": "arith.mulf", "arith.addi": "arith.muli"}
 _LARGEST_COPY = 2**29
-_NARROWEST = 8
-"""With fewer rows, columns or terms, tiles are mostly padding."""
+_NARROWEST, _TILE = 3, 8
+"""With fewer rows or columns, or less than a square and a depth of `_TILE`, tiles are mostly padding."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,8 @@ def recognise(statement: Statement) -> Contraction | None:
     moved = [{loop for access in side for loop in access.loops} for side in reads]
     order = statement.outputs[0].loops
     own = [[loop for loop in order if loop in mine - theirs] for mine, theirs in (moved, moved[::-1])]
-    if any(volume([loop.static for loop in loops], _NARROWEST) < _NARROWEST for loops in (*own, statement.reductions)):
+    rows, columns, depth = (volume([loop.static for loop in loops], _TILE) for loops in (*own, statement.reductions))
+    if min(rows, columns) < _NARROWEST or rows * columns < _TILE**2 or depth < _TILE:
         return None
     factors = map(Factor, product.operands, reads, own)
     left, right = sorted(factors, key=lambda factor: order.index(factor.loops[-1]))

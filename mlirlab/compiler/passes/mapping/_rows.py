@@ -55,7 +55,9 @@ class Layout:
 def layout(device: Device, group: Group) -> Layout:
     reduction = next(each for each in group.statements if each.reductions)
     along_rows = [access.loops for access in group.accesses if not set(access.loops) <= set(group.outer)]
-    main = max(along_rows, key=len, default=reduction.reductions)
+    main = max(
+        along_rows, key=lambda loops: volume([loop.static for loop in loops], _TYPICAL), default=reduction.reductions
+    )
     order = [*(loop for loop in (*group.outer, *reduction.reductions) if loop not in main), *main]
     outer, inner = ([loop for loop in order if (loop in group.outer) == wanted] for wanted in (True, False))
     rows, length = (volume([loop.static for loop in loops], _TYPICAL) for loops in (outer, inner))

@@ -65,7 +65,7 @@ class _Workgroup:
         self._steps = problem.steps(shape)
 
     def run(self) -> None:
-        _index.loop(0, self._shape.stages - 1, 1, [], self._request)
+        _index.loop(0, self._shape.stages - 1, 1, [], self._request, "disable")
         self._await_stage(later=self._shape.stages - 2)
         sums = _index.loop(0, self._steps, 1, self._multiplier.zeros(), self._step, "disable")
         blocks = self._multiplier.results(sums)
