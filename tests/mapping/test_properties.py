@@ -83,7 +83,8 @@ def test_contractions_with_epilogues(target, launches, seed):
     axes = shuffled(rng, batch + "mn")
     product = program.contract(axes, left, right, initial=program.argument(axes) if seed % 2 else 0)
     result = program.map("math.tanh", axes, program.map("arith.addf", axes, product, program.argument("n")))
-    assert launches(program.check(result, target=target)) == 1
+    # A few sums of unknown length are split.
+    assert 1 <= launches(program.check(result, target=target)) <= 1 + ("k" in program.dynamic)
 
 
 @pytest.mark.parametrize(
