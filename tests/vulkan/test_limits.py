@@ -105,12 +105,17 @@ def test_transfers_larger_than_the_staging_memory(gpu):
 def test_a_driver_that_dies_is_an_error_and_starts_again(kernel, gpu):
     double, kept = doubling(kernel, "f32"), mlirlab.to_device(np.ones(4, "f4"), "vulkan")
     double(np.ones(4, "f4"), block=4)
+    lost, scratch = gpu.allocate(256), gpu.allocate(256)
+    gpu.mark_expendable(scratch)
     gpu.remote.process.send_signal(signal.SIGABRT)
     with pytest.raises(mlirlab.RunError, match=r"driver crashed \(SIGABRT\)"):
         double(np.ones(4, "f4"), block=4)
     with pytest.raises(mlirlab.RunError, match="memory is gone"):
         kept.numpy()
     del kept
+    assert not gpu.holds(lost) and gpu.holds(scratch)
+    gpu.free(lost)
+    gpu.free(scratch)
     for _ in range(2):
         assert double(np.ones(4, "f4"), block=4).tolist() == [2] * 4
 

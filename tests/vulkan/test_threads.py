@@ -84,3 +84,16 @@ def test_printf(kernel, capsys):
     gpu.printf "é %d %u %lld %5.2f %.17g %% %zu\\n", %n, %n, %big, %h, %d, %x : i8, i8, i64, f16, f64, index"""
     kernel(body, "index")(2**40, block=2)
     assert capsys.readouterr().out == f"é -3 253 -5000000000  0.50 0.10000000000000001 % {2**40}\n" * 2
+
+
+@pytest.mark.parametrize("block", [1, 3, 20, 32])
+def test_a_loop_that_would_not_end_on_zeros(kernel, block):
+    body = """%v = memref.load %x[%g] : $x
+    %r:2 = scf.while (%a = %v, %n = %i0) : (i32, i32) -> (i32, i32) {
+      %more = arith.cmpi ne, %a, %i1 : i32 scf.condition(%more) %a, %n : i32, i32 } do { ^bb0(%a: i32, %n: i32):
+      %half = arith.shrui %a, %i1 : i32 %next = arith.addi %n, %i1 : i32 scf.yield %half, %next : i32, i32 }
+    gpu.barrier
+    %f = arith.sitofp %r#1 : i32 to f32 %old = memref.atomic_rmw maximumf %f, %y[] : (f32, $y) -> f32"""
+    x = np.arange(1, 2 * block + 1, dtype="i4")
+    longest = kernel(body, INTS, "memref<f32>")(x, np.zeros((), "f4"), grid=2, block=block)
+    assert longest == np.floor(np.log2(2 * block))

@@ -37,6 +37,10 @@ class _Pool(Pool):
         self.trim()
         return super().take(size)
 
+    def give(self, address: int) -> None:
+        self._gpu.expendable.discard(address >> _POSITION_BITS)
+        super().give(address)
+
 
 class Gpu(Device):
     target = "vulkan"
@@ -45,16 +49,21 @@ class Gpu(Device):
         self.lock = threading.RLock()
         """Held for each request, and for each run of requests that share the staging memory."""
         self._sizes: dict[int, int] = {}
-        self._taken: set[int] = set()
-        """The numbers in `_sizes`, and those of lost buffers that something may still refer to."""
+        """Of each buffer that has not been freed, by its number."""
+        self._lost: set[int] = set()
+        self.expendable: set[int] = set()
+        """The buffers that are made again if they are lost."""
         self._last = 0
         self._start()
 
     def _start(self) -> None:
-        self._sizes.clear()
+        self._lost = set(self._sizes)
         self.remote = Remote()
         try:
             self.adapter: Adapter = self.remote.call("open")
+            for number in tuple(self.expendable):
+                self.remote.call("allocate", number, self._sizes[number])
+                self._lost.remove(number)
         except BaseException:
             self.remote.close()
             raise
@@ -64,17 +73,26 @@ class Gpu(Device):
     def pool(self) -> Pool:
         return _Pool(self)
 
-    def request(self, name: str, *arguments: object) -> Any:
+    def _running(self) -> Remote:
         with self.lock:
             if not self.remote.is_alive:
                 self._start()
-            return self.remote.call(name, *arguments)
+            return self.remote
+
+    def request(self, name: str, *arguments: object) -> Any:
+        with self.lock:
+            return self._running().call(name, *arguments)
+
+    def mark_expendable(self, address: int) -> None:
+        self.expendable.add(address >> _POSITION_BITS)
 
     def holds(self, address: int) -> bool:
-        return self.remote.is_alive and address >> _POSITION_BITS in self._sizes
+        number = address >> _POSITION_BITS
+        return self.remote.is_alive and number in self._sizes and number not in self._lost
 
     def range(self, address: int, size: int) -> Range:
         number, start = divmod(address, 1 << _POSITION_BITS)
+        self._running()
         if not self.holds(address):
             raise RunError("This device memory is gone: it was freed, or lost when the Vulkan driver was stopped")
         if start + size > self._sizes[number]:
@@ -87,17 +105,18 @@ class Gpu(Device):
             raise RunError(f"Cannot allocate {size} bytes: a buffer on {self.name} holds at most {limit}")
         with self.lock:
             candidates = (each % (_NUMBERS - 1) + 1 for each in range(self._last, self._last + _NUMBERS))
-            self._last = number = next(itertools.filterfalse(self._taken.__contains__, candidates))
+            self._last = number = next(itertools.filterfalse(self._sizes.__contains__, candidates))
             self.request("allocate", number, size)
             self._sizes[number] = size
-            self._taken.add(number)
         return number << _POSITION_BITS
 
     def free(self, address: int) -> None:
         with self.lock:
-            self._taken.remove(number := address >> _POSITION_BITS)
-            if self.holds(address):
-                del self._sizes[number]
+            number, is_held = address >> _POSITION_BITS, self.holds(address)
+            del self._sizes[number]
+            self._lost.discard(number)
+            self.expendable.discard(number)
+            if is_held:
                 self.request("free", number)
 
     def _pieces(self, address: int, size: int) -> Iterator[tuple[int, Range]]:

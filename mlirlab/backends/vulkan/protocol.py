@@ -10,13 +10,13 @@ from ...errors import Note
 PARAMETERS, REPORT, LOCKS, ARGUMENTS = range(4)
 """Bindings. Each argument has the one at its position, and globals follow."""
 
-ORIGIN, GRID, BLOCK, SHARED_BYTES, TWO, ZERO, SLOTS = 0, 3, 6, 9, 10, 11, 12
-"""Words of the parameters. `TWO` and `ZERO` are those numbers, where a driver cannot see them. Each slot of the launch
-takes two words, and a base counts elements from the start of its binding."""
+ORIGIN, GRID, BLOCK, SHARED_BYTES, TWO, ZERO, PADDED, SLOTS = 0, 3, 6, 9, 10, 11, 12, 13
+"""Words of the parameters. `TWO` and `ZERO` are those numbers, where a driver cannot see them. `PADDED` says that a
+software driver may run lanes that are no threads. Each slot takes two words, and a base counts from its binding."""
 
-FAILURE, PRINTED, DETAILS, RECORDS = 0, 1, 2, 8
+FAILURE, PRINTED, DETAILS, PROBE, RECORDS = 0, 1, 2, 8, 9
 """Words of the report: `FAILED` with the number of a message; how many words have been printed; the failure's three
-64-bit values; and for each thing printed, the number of a message followed by its values."""
+64-bit values; a word of no meaning; and for each thing printed, the number of a message followed by its values."""
 FAILED = 2**31
 PRINT_WORDS = 2**21
 LOCK_WORDS = 32

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _ALIGNMENT = 256
 """Of the start of a binding: no device asks for more."""
+_SOFTWARE_LANES = 16
 _HEADER = struct.Struct("<2I3q")
 _LOCKS = protocol.Global("", bytes(4 * protocol.LOCK_WORDS))
 _printf = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p)(("printf", libc))
@@ -39,10 +40,9 @@ class Shaders(Kernels):
         for shader in self._shaders.values():
             for feature, need in shader.features.items():
                 if feature not in gpu.adapter.features:
-                    hint = " An index needs it where its range is not known to fit in 32 bits." * (
-                        "i64" in need.message
-                    )
-                    message = f"This kernel needs the {need.message}, which {gpu.name} does not have.{hint}"
+                    message = f"This kernel needs the {need.message}, which {gpu.name} does not have."
+                    if feature == "shader-int64":
+                        message += " An index needs it where its range is not known to fit in 32 bits."
                     raise CompileError(message, need.line, need.column)
 
     def launch(self, launch: Launch) -> None:
@@ -65,9 +65,10 @@ class Shaders(Kernels):
             gpu.fill(block.address, b"\0", _HEADER.size)
         # On the software driver, waiting for another block's lock could use up a thread's iterations.
         step = 1 if gpu.adapter.is_software and protocol.LOCKS in bindings else protocol.GRID_PIECE
+        padded = gpu.adapter.is_software and launch.block[0] % _SOFTWARE_LANES != 0
         for origin in itertools.product(*(range(0, count, step) for count in launch.grid)):
             piece = tuple(min(count - start, step) for count, start in zip(launch.grid, origin, strict=True))
-            header = (*origin, *launch.grid, *launch.block, launch.shared_bytes, 2, 0)
+            header = (*origin, *launch.grid, *launch.block, launch.shared_bytes, 2, 0, padded)
             parameters = struct.pack(f"<{protocol.SLOTS}I{len(slots)}q", *header, *slots)
             gpu.request("dispatch", code, bindings, parameters, piece)
         if kinds:

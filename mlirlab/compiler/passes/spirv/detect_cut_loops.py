@@ -25,8 +25,11 @@ def run(module: ir.Operation) -> None:
     for kernel in kernels(module):
         if _MARK not in kernel.op.attributes and _iterations(kernel.body) >= _BUDGET:
             kernel.op.attributes[_MARK] = ir.UnitAttr.get()
-            with build.before(terminator(kernel.body)), walk.named(kernel.op, "scf.for", "scf.while")[0].location:
-                _test(kernel)
+            with walk.named(kernel.op, "scf.for", "scf.while")[0].location:
+                with ir.InsertionPoint(terminator(kernel.body)):
+                    _test(kernel)
+                with kernel.at_start():
+                    _dismiss_padding(Kernel(kernel.op))
 
 
 def _iterations(block: ir.Block) -> int:
@@ -40,6 +43,15 @@ def _iterations(block: ir.Block) -> int:
             inside = (trips + 1) * (inside + 1)
         total += _BUDGET if op.name == "scf.while" else inside
     return total
+
+
+def _dismiss_padding(kernel: Kernel) -> None:
+    """The driver fills up a block with lanes that read zeros, even from an atomic. On those a loop may never end,
+    which would use up the iterations of the real threads beside them."""
+    with _control.when(kernel.parameter(protocol.PADDED).differs(0)):
+        _, second = (_reports.buffer(kernel).atomic("Or", protocol.PROBE, word(1)) for _ in range(2))
+        with _control.when(second.equals(0)):
+            build.call(kernel.op.parent, _reports.EXIT, [])
 
 
 def _test(kernel: Kernel) -> None:
