@@ -129,7 +129,7 @@ def main() -> None:
         return
     first_call()
     launch()
-    for count, repeats in ((1024, 500), (100_000, 100), (2**22, 5), (2**26, 1)):
+    for count, repeats in ((1024, 500), (100_000, 100), (10**6, 20), (2**22, 5), (2**26, 1)):
         there_and_back(count, repeats)
     print("on", backends.device_of("cuda").name)
 

@@ -19,6 +19,7 @@ from .native import guard, libraries, linker, threads
 # What a module may call in the C library, besides mathematics, and still run inside the kernel.
 _HARMLESS = ("printf", "puts", "putchar", "fflush", "rand", "srand", "clock", "abs", "labs")
 _SILENT = ("memrefCopy", "memcpy", "memset", "memmove")
+_KEEP_NO_POINTER = ("mlirlab_", "print", "_mlir_ciface_print", "verifyMemRef", *_SILENT)
 
 
 class Program:
@@ -36,9 +37,7 @@ class Program:
         runtime: Mapping[str, int],
     ) -> None:
         # Code with raw pointers can hand its memory to a library or keep it in a global. Then only malloc will do.
-        outside = [
-            each for each in image.externals if not (each.numeric or each.name.startswith(("mlirlab_", *_SILENT)))
-        ]
+        outside = [each for each in image.externals if not (each.numeric or each.name.startswith(_KEEP_NO_POINTER))]
         self.tracked = hazards.unverifiable is None or not (outside or image.globals)
         self.prints = False
         self.isolated = options.checked and hazards.unverifiable is not None

@@ -17,6 +17,9 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ..errors import RunError
 from .pool import Pool
 
@@ -141,6 +144,18 @@ class Device(abc.ABC):
         """Write `count` copies of `pattern`."""
         data = ctypes.create_string_buffer(pattern * count)
         self.upload(address, ctypes.addressof(data), len(pattern) * count)
+
+    def host_memory(self, size: int) -> NDArray[np.uint8]:
+        """Memory that is quick to copy. After an upload, it must not change until the device has been waited for."""
+        return np.empty(size, np.uint8)
+
+    def holds(self, address: int) -> bool:
+        """Whether a block still exists: a device may lose its memory."""
+        return True
+
+    def mark_expendable(self, address: int) -> None:
+        """A block's contents last for one call only, so a device that loses it may make it again."""
+        return
 
     def encode(self, described: TensorMap, address: int) -> bytes:
         """What a kernel is given for a tensor map of the elements at `address`."""

@@ -62,7 +62,7 @@ class DeviceArray:
         shape: Sequence[int],
         dtype: np.dtype[Any],
         strides: Sequence[int] | None = None,
-        owner: object = None,
+        owner: Any = None,
     ) -> None:
         self.device, self.owner = device, owner
         self.outline = Outline(shape, dtype, _SPACE, address, strides)

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..backends import device_array
 from ..backends.device import Device
-from ..backends.device_array import ON_DEVICE, Block, DeviceArray, Outline
+from ..backends.device_array import ON_DEVICE, DeviceArray, Outline
 from ..backends.host import program as host
 from ..backends.host.operands import read
 from ..compiler.signature import Parameter
@@ -22,7 +22,8 @@ from .gpu_call import ALIGNMENT, GpuCall
 from .native_code import I64, VOID
 from .shortcut import Generator, Span
 
-_PACKET_BYTES, _RECYCLED_BYTES, _SCRATCH_BYTES = 64 * 2**10, 4 * 2**20, 64 * 2**20
+_PACKET_BYTES, _ROUND_TRIP_BYTES = 64 * 2**10, 4 * 2**20
+_RECYCLED_BYTES, _SCRATCH_BYTES = 4 * 2**20, 64 * 2**20
 
 
 def _slot(name: str) -> int:
@@ -50,7 +51,8 @@ class _Results:
 
     def new(self, *shape: int) -> DeviceArray:
         for each in self._recent:
-            if sys.getrefcount(each) == self._unused and each.outline.shape == shape and each.outline.flags.writeable:
+            is_free = sys.getrefcount(each) == self._unused and each.outline.flags.writeable
+            if is_free and each.outline.shape == shape and self._device.holds(each.owner.address):
                 return each
         array = DeviceArray.empty(self._device, shape, self._dtype)
         if array.nbytes <= _RECYCLED_BYTES:
@@ -61,18 +63,26 @@ class _Results:
 class _Packet:
     """A copy costs as much as a launch however small it is, so the small arrays of a call travel together."""
 
-    def __init__(self, device: Device) -> None:
-        self.memory, self.block = np.empty(_PACKET_BYTES, np.uint8), Block(device, _PACKET_BYTES)
-        self.busy = ctypes.c_int64()
-        self._device, self._host = device, layout.address(self.memory)
+    def __init__(self, device: Device, round_trip: bool) -> None:
+        """On a `round_trip`, the call ends with a wait."""
+        self.size = _ROUND_TRIP_BYTES if round_trip else _PACKET_BYTES
+        self.memory = device.host_memory(self.size) if round_trip else np.empty(self.size, np.uint8)
+        self.address, self.busy = device.allocate(self.size), ctypes.c_int64()
+        self._device, self._host, self._round_trip = device, layout.address(self.memory), round_trip
+        device.mark_expendable(self.address)
 
     def send(self, size: int) -> None:
         if size:
-            self._device.upload(self.block.address, self._host, size)
+            self._device.upload(self.address, self._host, size)
 
     def fetch(self, start: int, end: int) -> None:
         if start < end:
-            self._device.download(self._host + start, self.block.address + start, end - start)
+            self._device.download(self._host + start, self.address + start, end - start)
+        elif self._round_trip:
+            self._device.synchronize()
+
+
+_packet = functools.cache(_Packet)
 
 
 class GpuGenerator(Generator):
@@ -155,9 +165,11 @@ class GpuGenerator(Generator):
         on_host, same = self._positions(on_device=False), dict(build.variant.same)
         if not on_host or not build.gpu.device_only.issuperset(on_host):
             return data
-        self._packet = _Packet(build.gpu.device)
         parameters = [*self.call.signature.parameters, *build.abi.results]
         written = {same.get(n, n) for n in on_host if n >= count or parameters[n].written}
+        self._packet = _packet(build.gpu.device, bool(written))
+        # An argument that is written goes up whether it is read or not, which only a small one can afford.
+        limit = _PACKET_BYTES if min(written, default=count) < count else self._packet.size
         places, end, sent, self._first_written = {}, I64(0), I64(0), I64(0)
         for n in sorted(set(on_host) - same.keys(), key=lambda n: (n in written, n)):
             places[n] = end, self._bytes(parameters[n], shapes[n])
@@ -165,7 +177,7 @@ class GpuGenerator(Generator):
             sent = end if n < count else sent
             self._first_written = self._first_written if n in written else end
         memory, busy = I64(layout.address(self._packet.memory)), I64(ctypes.addressof(self._packet.busy))
-        fits = b.icmp_unsigned("<=", end, I64(_PACKET_BYTES))
+        fits = b.icmp_unsigned("<=", end, I64(limit))
         self._packed, self._end = b.and_(fits, b.icmp_unsigned("==", self._load(busy, 0), I64(0))), end
         self._returning = [(data[n], b.add(memory, places[n][0]), places[n][1]) for n in sorted(written)]
         with b.if_then(self._packed):
@@ -176,7 +188,7 @@ class GpuGenerator(Generator):
             with b.if_then(b.icmp_unsigned("==", none, I64(0)), likely=False):
                 self._store(busy, 0, I64(0))
                 self._give_up(owned)
-        there = I64(self._packet.block.address + ON_DEVICE)
+        there = I64(self._packet.address + ON_DEVICE)
         return [
             b.select(self._packed, b.add(there, places[same.get(n, n)][0]), each) if n in on_host else each
             for n, each in enumerate(data)

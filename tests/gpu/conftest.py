@@ -40,8 +40,8 @@ def target(request):
 
 
 @pytest.fixture(params=[each for each in PRESENT if each != "vulkan"])
-def full_target(request):
-    """A back end that has every type, and `gpu.printf`."""
+def llvm_target(request):
+    """A back end whose kernels go through LLVM, and so have all of its types and ops."""
     return request.param
 
 

@@ -152,10 +152,10 @@ def test_a_loop_of_launches_can_be_interrupted(build):
 
 
 @pytest.mark.parametrize("space", ["1", "#gpu.address_space<global>"])
-def test_memory_spaces_on_the_host(module, full_target, space):
+def test_memory_spaces_on_the_host(module, target, space):
     of_the_buffer = r"(\(%n\) :|%d\[%i\] :|dealloc %d :|%d, %a :|%a, %d : memref<\?xf32>,) memref<\?xf32>"
     text = re.sub(of_the_buffer, r"\1 !far", EXPLICIT)
-    module(f"!far = memref<?xf32, {space}> {text}", full_target)["f"](a := A.copy())
+    module(f"!far = memref<?xf32, {space}> {text}", target)["f"](a := A.copy())
     assert_array_equal(a, A + 1)
 
 
@@ -175,7 +175,7 @@ def test_every_stage_can_be_called(build, twice_text):
             assert_array_equal(stage.compile()["twice"](A), 2 * A + 2, stage.name)
 
 
-def test_printf_keeps_its_place(module, full_target, capsys):
+def test_printf_keeps_its_place(module, target, capsys):
     module(
         """func.func @main() {
           constants vector.print %c1 : index
@@ -183,7 +183,7 @@ def test_printf_keeps_its_place(module, full_target, capsys):
           vector.print %c4 : index
           return
         }""",
-        full_target,
+        target,
     )["main"]()
     assert capsys.readouterr().out == "1\nkernel 2 1.0\n4\n"
 
@@ -195,17 +195,17 @@ def test_printf_keeps_its_place(module, full_target, capsys):
         *(("f64", float, 0.1), ("complex<f32>", np.complex64, 1 + 2j), ("vector<4xf32>", np.float32, A[:4])),
     ],
 )
-def test_scalar_arguments(module, full_target, kind, dtype, value):
+def test_scalar_arguments(module, llvm_target, kind, dtype, value):
     text = f"""func.func @"fill.it"(%a: memref<8x{kind}>, %x: {kind}) {{
       constants each %i below %c8 {{ memref.store %x, %a[%i] : memref<8x{kind}> }} end
       return
     }}"""
     a = np.zeros((8, *np.shape(value)), dtype)
-    module(text, full_target)["fill.it"](a, value)
+    module(text, llvm_target)["fill.it"](a, value)
     assert_array_equal(a, np.array([value] * 8, dtype))
 
 
-def test_mathematics_and_helper_functions(module, full_target):
+def test_mathematics_and_helper_functions(module, target):
     text = """func.func @helper(%a: memref<?xf32>, %i: index) -> f32 {
       %x = memref.load %a[%i] : memref<?xf32>
       %y = math.erf %x : f32
@@ -220,7 +220,7 @@ def test_mathematics_and_helper_functions(module, full_target):
       } end
       return
     }"""
-    f, a = module(text, full_target)["f"], np.array([0, 9], np.float32)
+    f, a = module(text, target)["f"], np.array([0, 9], np.float32)
     f(a, 2)
     assert_allclose(a, [1, np.e], rtol=1e-6)
     with pytest.raises(mlirlab.RunError) as caught:
@@ -267,13 +267,13 @@ def grouped(values, key, reduce=np.sum):
     ],
     ids=["shuffle", "rotate", "broadcast", "all_reduce", "subgroup_reduce", "clusters"],
 )
-def test_warp_ops(module, full_target, kind, dtype, body, threads, expected):
+def test_warp_ops(module, target, kind, dtype, body, threads, expected):
     values = np.random.default_rng(0).integers(-2, 4, threads).astype(dtype)
-    module(in_warps(kind, body, threads), full_target)["f"](a := values.copy())
+    module(in_warps(kind, body, threads), target)["f"](a := values.copy())
     assert_array_equal(a, expected(values))
 
 
-def test_dynamic_workgroup_memory_has_its_size(module, full_target):
+def test_dynamic_workgroup_memory_has_its_size(module, llvm_target):
     text = """func.func @f(%a: memref<32xf32>, %bytes: i32) {
       constants
       gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
@@ -287,7 +287,7 @@ def test_dynamic_workgroup_memory_has_its_size(module, full_target):
       }
       return
     }"""
-    f = module("!tile = memref<32xf32, #gpu.address_space<workgroup>> " + text, full_target)["f"]
+    f = module("!tile = memref<32xf32, #gpu.address_space<workgroup>> " + text, llvm_target)["f"]
     f(a := np.zeros(32, np.float32), 100_000)
     assert a.sum() == 32
     with pytest.raises(mlirlab.RunError, match="out of bounds") as caught:
@@ -296,8 +296,8 @@ def test_dynamic_workgroup_memory_has_its_size(module, full_target):
 
 
 @pytest.mark.parametrize("lowered", ["finalize-memref-to-llvm", "convert-func-to-llvm", "gpu-async-region"])
-def test_after_the_users_own_passes(module, full_target, twice_text, lowered):
-    twice = module(twice_text, full_target, passes=f"gpu-kernel-outlining,{lowered}")["twice"]
+def test_after_the_users_own_passes(module, llvm_target, twice_text, lowered):
+    twice = module(twice_text, llvm_target, passes=f"gpu-kernel-outlining,{lowered}")["twice"]
     assert_array_equal(twice(A), 2 * A + 2)
 
 
@@ -305,5 +305,15 @@ def test_after_the_users_own_passes(module, full_target, twice_text, lowered):
     "passes",
     ["gpu-lower-to-nvvm-pipeline{cubin-format=isa}", "gpu-kernel-outlining,convert-scf-to-cf,convert-gpu-to-nvvm"],
 )
-def test_after_upstreams_lowering_to_nvvm(module, full_target, twice_text, passes):
-    assert_array_equal(module(twice_text, full_target, passes=passes)["twice"](A), 2 * A + 2)
+def test_after_upstreams_lowering_to_nvvm(module, llvm_target, twice_text, passes):
+    assert_array_equal(module(twice_text, llvm_target, passes=passes)["twice"](A), 2 * A + 2)
+
+
+def test_vector_reductions_and_masks(module, llvm_target):
+    body = """%v = vector.broadcast %x : T to vector<2x4xT>
+      %rows = vector.multi_reduction <add>, %v, %x [0, 1] : vector<2x4xT> to T
+      %mask = vector.create_mask %c2 : vector<4xi1>
+      %row = vector.broadcast %rows : T to vector<4xT>
+      %y = vector.mask %mask { vector.reduction <add>, %row : vector<4xT> into T } : vector<4xi1> -> T"""
+    module(in_warps("f32", body), llvm_target)["f"](a := A.copy())
+    assert_array_equal(a, 18 * A)

@@ -76,7 +76,7 @@ def test_intermediates_stay_on_the_device(build, twice_text, traffic, device):
     for _ in range(20):
         assert_array_equal(twice(floats(64)), 2 * floats(64) + 2)
         assert traffic() == (256, 256)
-    assert device.pool.used - before <= 2**16  # The shortcut keeps room for small arrays.
+    assert device.pool.used == before
     assert "memref.alloc" not in twice.specialize(floats(64)).stages["gpu"].text
 
 

@@ -8,12 +8,14 @@ import threading
 import time
 from typing import TYPE_CHECKING
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ... import limits
 from ..device import Device, Kernels, TensorMap
-from . import tensor_maps
+from . import staging, tensor_maps
 from .driver import Driver, DriverError
 from .kernels import CudaKernels
-from .staging import Staging
 
 if TYPE_CHECKING:
     from ...compiler.snapshot import Outcome
@@ -34,7 +36,8 @@ class Gpu(Device):
         self.retired: list[int] = []
         """Modules that nothing refers to, though their kernels may still be running."""
         self._driver = driver
-        self._staging = Staging(self)
+        self._pinned: list[range] = []
+        self._staging = staging.Staging(self)
         self._ordering = threading.Lock()
         self._event = self.event()
         with contextlib.suppress(DriverError):  # It is fixed once any kernel in the process has printed.
@@ -48,6 +51,14 @@ class Gpu(Device):
     def pinned(self, size: int) -> int:
         """Host memory that the GPU can reach at the same address. It lasts as long as the process."""
         return Driver.fetch(self.enter().cuMemHostAlloc, size, _MAPPED)
+
+    def host_memory(self, size: int) -> NDArray[np.uint8]:
+        start = self.pinned(size)
+        self._pinned.append(range(start, start + size))
+        return np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(start))
+
+    def _is_pinned(self, host: int) -> bool:
+        return any(host in each for each in self._pinned)
 
     def event(self) -> int:
         return Driver.fetch(self.enter().cuEventCreate, _NO_TIMING)
@@ -68,10 +79,17 @@ class Gpu(Device):
             self.enter().cuMemFree_v2(address)
 
     def upload(self, address: int, host: int, size: int) -> None:
-        self._staging.upload(address, host, size)
+        if size <= staging.INLINE or self._is_pinned(host):
+            self.enter().cuMemcpyHtoDAsync_v2(address, host, size, 0)
+        else:
+            self._staging.upload(address, host, size)
 
     def download(self, host: int, address: int, size: int) -> None:
-        self._staging.download(host, address, size)
+        if self._is_pinned(host):
+            self.enter().cuMemcpyDtoHAsync_v2(host, address, size, 0)
+            self.synchronize()
+        else:
+            self._staging.download(host, address, size)
 
     def copy(self, address: int, source: int, size: int) -> None:
         self.enter().cuMemcpyDtoDAsync_v2(address, source, size, 0)

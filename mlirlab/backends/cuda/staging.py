@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .gpu import Gpu
 
-_CHUNK = 2 * 2**20
-_INLINE = 64 * 2**10
+_LEAST_CHUNK, _CHUNK, _BYTES_PER_THREAD = 2**20, 2 * 2**20, 2**20
+INLINE = 64 * 2**10
 """The driver takes this much from ordinary memory without waiting for the GPU."""
 _THREADS = min(8, os.cpu_count() or 1)
 
@@ -64,20 +64,17 @@ class Staging:
         self._gpu = gpu
         self._lanes: list[_Lane] = []
         self._lock = threading.Lock()
-        self._small = gpu.pinned(_INLINE)
+        self._small = gpu.pinned(INLINE)
 
     @functools.cached_property
     def _threads(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(_THREADS, "mlirlab-copy")
 
     def upload(self, address: int, host: int, size: int) -> None:
-        if size <= _INLINE:
-            self._gpu.enter().cuMemcpyHtoDAsync_v2(address, host, size, 0)
-        else:
-            self._copy(_Lane.upload, host, address, size)
+        self._copy(_Lane.upload, host, address, size)
 
     def download(self, host: int, address: int, size: int) -> None:
-        if size > _INLINE:
+        if size > INLINE:
             self._gpu.synchronize()
             return self._copy(_Lane.download, host, address, size)
         with self._lock:
@@ -87,8 +84,9 @@ class Staging:
         return None
 
     def _copy(self, direction: Callable[[_Lane, _Chunks], None], host: int, address: int, size: int) -> None:
-        chunks = iter([(host + at, address + at, min(_CHUNK, size - at)) for at in range(0, size, _CHUNK)])
-        count = max(1, min(_THREADS, size // _CHUNK))
+        count = max(1, min(_THREADS, size // _BYTES_PER_THREAD))
+        step = min(_CHUNK, max(_LEAST_CHUNK, size // (4 * count) >> 12 << 12))
+        chunks = iter([(host + at, address + at, min(step, size - at)) for at in range(0, size, step)])
         with self._lock:
             while len(self._lanes) < count:
                 self._lanes.append(_Lane(self._gpu))

@@ -8,7 +8,7 @@ from ...options import Options
 from .. import requests
 from ..snapshot import Snapshot
 from ..steps import Step
-from . import mapping, optimise
+from . import lowering, mapping, optimise
 
 _HOST_OPS = ("gpu.launch_func", "gpu.alloc", "gpu.dealloc", "gpu.mem", "gpu.wait", "gpu.host_", "gpu.set_default")
 
@@ -21,6 +21,7 @@ def steps(options: Options, start: Snapshot) -> list[Step]:
     mapped = [] if start.has(f"#{requests.MARK}") else [*optimise.fusion(options), *mapping.steps(options)]
     return [
         *mapped,
+        *(dataclasses.replace(step, phase="gpu", needs=("gpu.terminator",)) for step in _on_functions(options)),
         Step("prepare-launches", "gpu", when=("gpu.terminator",), quiet=True),
         Step("gpu-kernel-outlining", "gpu", when=("gpu.terminator",)),
         Step("merge-gpu-modules", "gpu", when=("gpu.module", "gpu.binary"), unless=(f"#{requests.MARK}",), quiet=True),
@@ -31,6 +32,13 @@ def steps(options: Options, start: Snapshot) -> list[Step]:
         *(step for step in own if step.phase != "gpu"),
         Step("erase-kernels", "llvm", when=("gpu.module", "gpu.binary", "spirv.module")),
     ]
+
+
+def _on_functions(options: Options) -> list[Step]:
+    """The lowerings that upstream applies only inside a `func.func`, where a launch is until it is outlined."""
+    wanted = ("vector.multi_reduction", "vector.yield")
+    names = ("legalize-vector-ops", "lower-vector-multi-reduction", "lower-vector-mask")
+    return [dataclasses.replace(step, when=wanted) for step in lowering.to_loops(options) if step.name in names]
 
 
 def checks(options: Options) -> list[Step]:

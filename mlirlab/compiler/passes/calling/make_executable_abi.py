@@ -79,9 +79,7 @@ def _movable_allocation(
     allocation = walk.producer(value)
     if allocation is None or allocation.name != "memref.alloc" or allocation.block != walk.body(exit.parent):
         return None
-    if value.type != ir.MemRefType.get(value.type.shape, value.type.element_type) or "mlirlab_live" in walk.symbols(
-        module
-    ):
+    if value.type != ir.MemRefType.get(value.type.shape, value.type.element_type):
         return None
     # Whatever else is returned or freed must be other memory.
     others = [operand for n, operand in enumerate(exit.operands) if n != position and buffers.is_memref(operand)]
