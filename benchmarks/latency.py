@@ -122,7 +122,8 @@ def all_stages(lines, runs):
         text = large_module(lines)
         path.write_text(text)
         flags = ["--mlir-print-ir-after-all", f"--mlir-print-ir-tree-dir={folder}/tree", "-o", f"{folder}/out"]
-        command = [toolchain.program("mlir-opt"), path, *(f"--{name}".replace("{", "=").rstrip("}") for name in FIFTEEN_PASSES), *flags]
+        passes = [f"--{name}".replace("{", "=").rstrip("}") for name in FIFTEEN_PASSES]
+        command = [toolchain.program("mlir-opt"), path, *passes, *flags]
 
         def ours():
             module = mlirlab.from_mlir("\n" * next(edits) + text, passes=FIFTEEN_PASSES)

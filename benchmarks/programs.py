@@ -31,11 +31,23 @@ FUNCTION = """func.func @kernel{n}(%a: memref<64x64xf32>, %b: memref<64x64xf32>,
   return
 }}
 """
-FIFTEEN_PASSES = (
-    "affine-scalrep affine-loop-invariant-code-motion affine-loop-tile{tile-size=16} lower-affine "
-    "loop-invariant-code-motion convert-scf-to-cf finalize-memref-to-llvm convert-arith-to-llvm convert-func-to-llvm "
-    "convert-cf-to-llvm reconcile-unrealized-casts sccp symbol-dce strip-debuginfo canonicalize"
-).split()
+FIFTEEN_PASSES = [
+    "affine-scalrep",
+    "affine-loop-invariant-code-motion",
+    "affine-loop-tile{tile-size=16}",
+    "lower-affine",
+    "loop-invariant-code-motion",
+    "convert-scf-to-cf",
+    "finalize-memref-to-llvm",
+    "convert-arith-to-llvm",
+    "convert-func-to-llvm",
+    "convert-cf-to-llvm",
+    "reconcile-unrealized-casts",
+    "sccp",
+    "symbol-dce",
+    "strip-debuginfo",
+    "canonicalize",
+]
 
 
 def large_module(lines):

@@ -13,4 +13,6 @@ def require_supported_platform() -> None:
     system, machine = platform.system(), platform.machine()
     if (system, machine) not in _SUPPORTED:
         advice = _ADVICE.get(system, "Use a Linux container or virtual machine, or Binder.")
-        raise ImportError(f"mlirlab runs on Linux (x86-64 and Arm) and macOS (Arm), not on {system} {machine}. {advice}")
+        raise ImportError(
+            f"mlirlab runs on Linux (x86-64 and Arm) and macOS (Arm), not on {system} {machine}. {advice}"
+        )

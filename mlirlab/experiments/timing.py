@@ -116,7 +116,8 @@ class Profile(list[Row]):
     def _repr_html_(self) -> str:
         def draw(name: str, part: float, text: str) -> str:
             colour = "#2da44e" if "faster" in text else "#cf222e" if "slower" in text else "#8c959f"
-            bar = f'<span style="display:inline-block;height:0.8em;width:{2 + part * 300:.0f}px;background:{colour}"></span>'
+            style = f"display:inline-block;height:0.8em;width:{2 + part * 300:.0f}px;background:{colour}"
+            bar = f'<span style="{style}"></span>'
             return f'<tr><td><code>{html.escape(name)}</code></td><td style="text-align:left">{bar} {text}</td></tr>'
 
         return f"<table>{''.join(self._lines(draw))}</table>"

@@ -62,7 +62,7 @@ def test_failure_on_another_thread():
     [
         "",
         "%m = memref.alloc() : memref<99xf32>\nmemref.dealloc %m : memref<99xf32>",
-        "%p = llvm.inttoptr %old : i64 to !llvm.ptr\nllvm.inline_asm has_side_effects \"\", \"r\" %p : (!llvm.ptr) -> ()",
+        '%p = llvm.inttoptr %old : i64 to !llvm.ptr\nllvm.inline_asm has_side_effects "", "r" %p : (!llvm.ptr) -> ()',
     ],
     ids=["spinning", "allocating", "isolated"],
 )
@@ -159,7 +159,11 @@ def test_huge_memory_is_refused(text):
 
 def test_endless_allocation_meets_the_memory_limit(monkeypatch):
     monkeypatch.setattr(limits, "CALL_MEMORY_BYTES", 2**24)
-    f = mlirlab.from_mlir(SPIN.replace("BODY", "%m = memref.alloc() : memref<99xf32>\naffine.store %old, %a[0] : memref<1xi64>\n%p = memref.extract_aligned_pointer_as_index %m : memref<99xf32> -> index\n%i = arith.index_cast %p : index to i64\naffine.store %i, %a[0] : memref<1xi64>"))
+    leak = """%m = memref.alloc() : memref<99xf32>
+      %p = memref.extract_aligned_pointer_as_index %m : memref<99xf32> -> index
+      %i = arith.index_cast %p : index to i64
+      affine.store %i, %a[0] : memref<1xi64>"""
+    f = mlirlab.from_mlir(SPIN.replace("BODY", leak))
     with pytest.raises(RunError, match="memory limit") as caught:
         f["f"](np.zeros(1, "i8"))
     assert caught.value.line == 7

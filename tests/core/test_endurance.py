@@ -58,9 +58,8 @@ def every_pass(texts):
     import contextlib
     import tempfile
 
-    from mlirlab.compiler import catalog
-
     import mlirlab
+    from mlirlab.compiler import catalog
 
     bugs = []
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
