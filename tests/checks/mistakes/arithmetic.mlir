@@ -88,3 +88,21 @@ func.func @counter_wraps(%a: memref<128xf32>, %n: i8, %x: f32) {
   }
   return
 }
+
+// valid: 0, 2
+// valid: 2, -1
+// fault: 0, -1 -> division by zero
+func.func @power(%base: i32, %exponent: i32) -> i32 {
+  %r = math.ipowi %base, %exponent : i32 // here
+  return %r : i32
+}
+
+// valid: True
+// fault: False -> marked unreachable
+func.func @unreachable(%flag: i1) {
+  cf.cond_br %flag, ^done, ^never
+^never:
+  ub.unreachable // here
+^done:
+  return
+}

@@ -290,3 +290,28 @@ func.func @freed_on_a_back_edge(%n: index) {
 ^done:
   return
 }
+
+// valid: False
+// fault: True -> use after free
+func.func @freed_long_ago(%flag: i1) {
+  %c0 = arith.constant 0 : index
+  %one = arith.constant 1 : i8
+  %m = memref.alloc() : memref<16xi8>
+  %large = memref.alloc() : memref<100000000xi8>
+  scf.if %flag {
+    memref.dealloc %m : memref<16xi8>
+  }
+  memref.dealloc %large : memref<100000000xi8>
+  memref.store %one, %m[%c0] : memref<16xi8> // here
+  return
+}
+
+// fault: -> use after free
+func.func @freed_in_isolated_code() {
+  llvm.inline_asm "nop", "" : () -> ()
+  %m = memref.alloc() : memref<f32>
+  memref.dealloc %m : memref<f32>
+  %x = memref.load %m[] : memref<f32> // here
+  vector.print %x : f32
+  return
+}

@@ -236,3 +236,26 @@ func.func @on_another_thread(%a: memref<?xf32>, %i: index, %x: f32) {
   async.await %done : !async.token
   return
 }
+
+// valid: a(2, 3), a(2, 3)
+// fault: a(2, 3), a(3, 2) -> shapes do not match
+// fault: a(2, 3), a(6) -> the ranks are 2 and 1
+func.func @copy_of_any_rank(%from: memref<*xf32>, %to: memref<*xf32>) {
+  memref.copy %from, %to : memref<*xf32> to memref<*xf32> // here
+  return
+}
+
+// valid: a(2, 3), of(np.int64, 3, 1, 2)
+// fault: a(2, 3), of(np.int64, 3, 3) -> different numbers of elements: 6 and 9
+func.func @reshape_to_any_rank(%m: memref<*xf32>, %sizes: memref<?xindex>) -> index {
+  %r = memref.reshape %m(%sizes) : (memref<*xf32>, memref<?xindex>) -> memref<*xf32> // here
+  %rank = memref.rank %r : memref<*xf32>
+  return %rank : index
+}
+
+// fault: a(4) -> takes a memref<*xf32>
+func.func private @printMemrefF32(memref<4xf32>)
+func.func @print_without_a_cast(%m: memref<4xf32>) {
+  call @printMemrefF32(%m) : (memref<4xf32>) -> () // here
+  return
+}

@@ -62,3 +62,10 @@ func.func @dense_quotient(%a: tensor<2xi32>, %b: tensor<2xi32>) -> tensor<2xi32>
   } -> tensor<2xi32>
   return %c : tensor<2xi32>
 }
+
+// valid: of(np.int32, 3, 0, 1, 0), 2
+// fault: of(np.int32, 3, 0, 1, 0), 3 -> 6 elements from index 0 are out of bounds
+func.func @sort_pairs(%m: memref<?xi32>, %n: index) {
+  sparse_tensor.sort quick_sort %n, %m {perm_map = affine_map<(i) -> (i)>, ny = 1 : index} : memref<?xi32> // here
+  return
+}

@@ -1,4 +1,4 @@
-"""Rules for divisions and loop steps."""
+"""Rules for divisions, loop steps and unreachable code."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from mlir import ir
 from mlir.dialects import linalg
 
 from ...ir import build, upstream, walk
-from ._cases import both, equal
+from ._cases import ALWAYS, both, equal
 from ._emit import Emitter, width
 from ._faults import Fault, Rule, tested
 from ._linear import ZERO, Linear, ceildiv, number
@@ -87,6 +87,12 @@ def _division(program: Program, op: ir.Operation) -> Iterator[Fault]:
     yield from faults[:1] if is_unsigned(op) else faults
 
 
+def _power(program: Program, op: ir.Operation) -> Iterator[Fault]:
+    if isinstance(op.result.type, ir.IntegerType) and 1 < op.result.type.width <= 64:
+        base, exponent = program.each(op.operands)
+        yield Fault(both(equal(base, ZERO), [[-exponent - 1]]), f"{_BY_ZERO}: 0 to a negative power")
+
+
 def _steps(program: Program, op: ir.Operation) -> Iterator[Fault]:
     for start, stop, step in program.ranges(op) or ():
         yield Fault([[-step, stop - start - 1]], "the loop's step is {0}, and must be positive", (step,))
@@ -133,5 +139,7 @@ def affine_divisions(program: Program, op: ir.Operation) -> Iterator[Fault]:
 
 RULES: dict[str, Rule] = {
     **dict.fromkeys(DIVISIONS, _division),
+    "math.ipowi": _power,
+    "ub.unreachable": lambda _program, _op: [Fault(ALWAYS, "this was reached, though it is marked unreachable")],
     **dict.fromkeys(("scf.for", "scf.parallel", "scf.forall"), _steps),
 }

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from mlir import ir
-from mlir.dialects import arith
+from mlir.dialects import arith, scf
 
 from ...ir import build, walk
 from ._cases import Condition
@@ -91,6 +91,16 @@ class Emitter:
             return value
         combiner = ir.Attribute.parse(f"#vector.kind<{kind}>")
         return self.op("vector.reduction", [self.flat(value)], value.type.element_type, kind=combiner)
+
+    def over(
+        self, count: ir.Value, first: ir.Value, step: Callable[[Emitter, ir.Value, ir.Value], ir.Value]
+    ) -> ir.Value:
+        """A loop, in which `step` gives the next value from the counter and the value so far."""
+        loop = scf.ForOp(self.constant(0), count, self.constant(1), [first])
+        self.built.append(loop.operation)
+        with ir.InsertionPoint(loop.body):
+            scf.yield_([step(Emitter(self._declared, self._on_device, self), *loop.body.arguments)])
+        return loop.results[0]
 
     def index(self, expression: Linear) -> ir.Value:
         return self._sum(expression, self.index_type)

@@ -55,7 +55,7 @@ class Lifetimes:
         self._find_writes([op for op in named["memref.get_global"] if op.attributes["name"].value in constants])
         for op in named["memref.alloca"]:
             self._find_escapes(op)
-        if named["bufferization.dealloc_tensor"] or named["bufferization.to_tensor"]:
+        if self._frees_early or named["bufferization.dealloc_tensor"] or named["bufferization.to_tensor"]:
             for op, fault in _releases.faults(ops):
                 self._suspects[op].append(fault)
 

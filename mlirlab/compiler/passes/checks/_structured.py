@@ -1,19 +1,27 @@
 """Rules for ops on whole arrays."""
 
+import re
 from collections.abc import Iterator
 
 from mlir import ir
 
-from ...ir import walk
+from ...ir import buffers, walk
+from . import _unranked
 from ._cases import ALWAYS, differ
 from ._faults import Fault, Rule, mismatched, outside, unequal
-from ._operands import RANKED, integers, ranked, segments
+from ._linear import ZERO
+from ._operands import RANKED, UNRANKED, element_bytes, integers, ranked, segments
 from ._program import Program, subscripts
+
+_PRINTERS = re.compile(r"printMemref(?P<element>(?:I|F|BF)(?P<bits>\d+))")
 
 
 def same_shapes(program: Program, op: ir.Operation) -> Iterator[Fault]:
     arrays = [(position, ranked(operand)) for position, operand in enumerate(op.operands)]
     shapes = [(position, program.shape(array)) for position, array in arrays if isinstance(array.type, RANKED)]
+    for _, array in arrays[1:]:
+        if isinstance(array.type, UNRANKED) or isinstance(arrays[0][1].type, UNRANKED):
+            yield from _unranked.same_shapes(program, arrays[0][1], array)
     for position, shape in shapes[1:]:
         if len(shape) == len(shapes[0][1]):
             yield from mismatched(shape, shapes[0][1], f"operand {position}")
@@ -51,8 +59,28 @@ def _packing(program: Program, op: ir.Operation) -> Iterator[Fault]:
         yield Fault([[plain[axis] - room - 1]] if may_pad else differ(plain[axis], room), message, (plain[axis], room))
 
 
+def _sort(program: Program, op: ir.Operation) -> Iterator[Fault]:
+    count, keys, *others = op.operands
+    extra = op.attributes["ny"].value if "ny" in op.attributes else 0
+    lengths = [(keys, op.attributes["perm_map"].value.n_dims + extra), *((array, 1) for array in others)]
+    for array, per_entry in lengths:
+        yield outside(ZERO, program.size(array, 0), 0, program.of(count) * per_entry)
+
+
+def _print(_program: Program, op: ir.Operation) -> Iterator[Fault]:
+    """The runtime library believes its functions' names, whatever the module declares."""
+    named = _PRINTERS.fullmatch(op.attributes["callee"].value)
+    if named and len(op.operands) == 1 and (callee := buffers.callee(op)) is not None and not walk.has_body(callee):
+        of = op.operands[0].type
+        if not isinstance(of, UNRANKED) or element_bytes(of.element_type) * 8 < int(named["bits"]):
+            wanted = f"memref<*x{named['element'].lower()}>"
+            yield Fault(ALWAYS, f"@{named[0]} takes a {wanted}: declare it so, and cast the array to that")
+
+
 RULES: dict[str, Rule] = {
     **dict.fromkeys(("memref.copy", "gpu.memcpy", "linalg.softmax"), same_shapes),
     "bufferization.materialize_in_destination": same_shapes,
+    "sparse_tensor.sort": _sort,
+    "func.call": _print,
     **dict.fromkeys(("linalg.pack", "linalg.unpack"), _packing),
 }

@@ -108,7 +108,7 @@ def _has_zero_indices(gep: ir.Operation) -> bool:
 def _has_unknown_extent(op: ir.Operation) -> bool:
     if op.name == "memref.reinterpret_cast":
         return isinstance(_views.underlying(op.operands[0]).type, UNRANKED)
-    if op.name in ("memref.reshape", "tensor.reshape", "memref.copy"):
+    if op.name in ("memref.reshape", "tensor.reshape"):
         return any(isinstance(ranked(value).type, UNRANKED) for value in (*op.operands, *op.results))
     if op.name == "vector.type_cast":
         # The rows of a vector are padded to a power of two, and those of a memref are not.

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from mlir import ir
 
 from ...ir import buffers, build, walk
+from . import _unranked
 from ._cases import ALWAYS, both, differ
 from ._emit import Emitter
 from ._faults import Fault, Rule, mismatched, negative, outside, tested, unequal
@@ -114,23 +115,21 @@ def _view(program: Program, op: ir.Operation) -> Iterator[Fault]:
 
 def _reshape(program: Program, op: ir.Operation) -> Iterator[Fault]:
     source, sizes = ranked(op.operands[0]), op.operands[1]
-    if isinstance(source.type, RANKED) and isinstance(op.result.type, RANKED):
+    if not isinstance(op.result.type, RANKED):
+        yield unequal(_unranked.count(program, source), _unranked.listed_count(program, op, sizes), _COUNTS)
+    else:
         shape = [_element(program, op, sizes, axis) for axis in range(op.result.type.rank)]
         yield from _sizes(shape, op.result)
         yield from mismatched(shape, _claimed(op.result, shape), "the shape operand")
-        yield unequal(product(*program.shape(source)), product(*shape), _COUNTS)
+        yield unequal(_unranked.count(program, source), product(*shape), _COUNTS)
 
 
 def _element(program: Program, op: ir.Operation, array: ir.Value, position: int) -> Linear:
     """An element of a list of integers, as `op` finds it."""
     if (source := walk.producer(array)) is not None and source.name == "tensor.from_elements":
         return program.of(source.operands[position])
-    name = "memref.load" if buffers.is_memref(array) else "tensor.extract"
-
-    def load(emit: Emitter) -> ir.Value:
-        return emit.op(name, [array, emit.constant(position)], array.type.element_type)
-
-    return Atom("value", program.scope(op.block).depth, load).linear()
+    depth = program.scope(op.block).depth
+    return Atom("value", depth, lambda emit: _unranked.element(emit, array, emit.constant(position))).linear()
 
 
 def _claimed(result: ir.Value, shape: Sequence[Linear]) -> list[Linear]:
@@ -158,18 +157,11 @@ def _collapse(program: Program, op: ir.Operation) -> Iterator[Fault]:
                 yield Fault(both(both(apart, [matter]), _nonempty(shape)), message)
 
 
-def _rank(program: Program, array: ir.Value) -> Linear:
-    if isinstance(array.type, RANKED):
-        return number(array.type.rank)
-    name = "memref.rank" if buffers.is_memref(array) else "tensor.rank"
-    return Atom("value", program.depth(array), lambda e: e.op(name, [array], e.index_type), small=True).linear()
-
-
 def _cast(program: Program, op: ir.Operation) -> Iterator[Fault]:
     source, target = ranked(op.operands[0]), op.result.type
     if not isinstance(target, RANKED):
         return
-    yield unequal(_rank(program, source), number(target.rank), "cannot cast an array of rank {0} to rank {1}")
+    yield unequal(_unranked.rank(program, source), number(target.rank), "cannot cast an array of rank {0} to rank {1}")
     if not isinstance(source.type, RANKED):
         source = _with_rank(op, source, target.rank)
     if source.type.rank != target.rank:
@@ -202,7 +194,7 @@ def _with_rank(op: ir.Operation, array: ir.Value, rank: int) -> ir.Value:
 
 
 def _dim(program: Program, op: ir.Operation) -> Iterator[Fault]:
-    fault = outside(program.of(op.operands[1]), _rank(program, ranked(op.operands[0])), 0)
+    fault = outside(program.of(op.operands[1]), _unranked.rank(program, ranked(op.operands[0])), 0)
     yield fault._replace(message="there is no dimension {0} in an array of rank {1}")
 
 
