@@ -5,15 +5,22 @@ import re
 
 _STRING, _COMMENT = r'"(?:[^"\\\n]++|\\.)*+"', r"//[^\n]*+"
 _OPAQUE = re.compile(f"{_STRING}|{_COMMENT}")
-_ODD_SPACE = re.compile(f"{_STRING}|([\u00a0\u2000-\u200d\u2028\u2029\u202f\u205f\u2060\u3000\ufeff])")
+_ODD_SPACE = re.compile(f"{_STRING}|([\f\v\u00a0\u2000-\u200d\u2028\u2029\u202f\u205f\u2060\u3000\ufeff])")
 _LOCATION = re.compile(rf"{_STRING}|{_COMMENT}|((?<![\w.$@%#!^-])loc\()")
 _PARENTHESIS = re.compile(rf"{_STRING}|([()])")
+_BARE_PRINT = re.compile(r"vector\.print(?=\s*\n\s*%[\w.$-]+(?::\d+)? *[=,])")
 _SEPARATOR = re.compile(r"^[ \t]*// -----[ \t]*$", re.MULTILINE)
 
 
 def with_plain_spaces(text: str) -> str:
     """Web pages bring no-break and zero-width spaces. In a string they are data."""
-    return text if text.isascii() else _ODD_SPACE.sub(lambda found: " " if found[1] else found[0], text)
+    is_plain = text.isascii() and "\f" not in text and "\v" not in text
+    return text if is_plain else _ODD_SPACE.sub(lambda found: " " if found[1] else found[0], text)
+
+
+def with_whole_prints(text: str) -> str:
+    """MLIR prints a line break as a bare `vector.print`, and then reads the next op's result as its operand."""
+    return _BARE_PRINT.sub(r"\g<0> punctuation <newline>", text)
 
 
 def without_locations(text: str) -> str:

@@ -80,6 +80,10 @@ _SYNTAX = {
     r"tosa\.const\b.*\bvalue *=": "The attribute of tosa.const is now called 'values'.",
     r"#\w+ *= *\(d\d.*->": "An affine map is now written affine_map<(d0) -> (d0)>.",
     r"\b(dimLevelType|lvlTypes) *=": "A sparse encoding is now written map = (i, j) -> (i : dense, j : compressed).",
+    r"linalg\.map\b.*\) *\(%": "The body of linalg.map now has one more argument, for the output.",
+    "^ *```": "Leave out the Markdown fence around the code.",
+    "[\u2192\u27f6]": "An arrow is written ->.",
+    "[\u2013\u2212]": "A minus sign is the plain hyphen (-).",
     "[\u201c\u201d]": 'Strings take straight quotes (").',
 }
 
@@ -98,6 +102,7 @@ _PASSES = {
     "linalg-fusion-for-tensor-ops": "linalg-fuse-elementwise-ops",
     "linalg-init-tensor-to-alloc-tensor": "empty-tensor-to-alloc-tensor",
     "linalg-named-op-conversion": "simplify-depthwise-conv",
+    "linalg-tile": "transform-interpreter, with a schedule that uses transform.structured.tile_using_for",
     "lower-to-llvm": "convert-to-llvm",
     "memref-dataflow-opt": "affine-scalrep",
     "sparse-compiler": "sparsifier",

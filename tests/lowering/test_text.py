@@ -162,3 +162,22 @@ def test_a_schedule_applies_to_its_own_part():
     values = np.zeros(8, np.float32)
     module["f_2"](values)
     assert values.tolist() == [1] * 8
+
+
+def test_an_op_that_ends_too_soon_is_blamed_on_its_own_line():
+    text = "func.func @f(%v: vector<4xf32>) {\n  %x = vector.extract %v[0] : vector<4xf32> // old\n\n  return\n}"
+    with pytest.raises(mlirlab.CompileError, match="now names both types") as caught:
+        mlirlab.from_mlir(text)
+    assert caught.value.line == 2
+
+
+def test_the_text_of_a_stage_with_lowered_prints_can_be_run(capsys):
+    text = """func.func @main() {
+      %v = arith.constant dense<[1, 2]> : vector<2xi32>
+      vector.print %v : vector<2xi32>
+      %sum = vector.reduction <add>, %v : vector<2xi32> into i32
+      vector.print %sum : i32
+      return
+    }"""
+    mlirlab.from_mlir(mlirlab.from_mlir(text, passes="convert-vector-to-scf").stages[-1].text)["main"]()
+    assert capsys.readouterr().out == "( 1, 2 )\n3\n"

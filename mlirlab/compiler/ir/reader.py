@@ -1,5 +1,6 @@
 """MLIR text to a snapshot."""
 
+import re
 import time
 
 from mlir import ir
@@ -16,7 +17,7 @@ from .diagnostics import positions, reporting
 
 def read(source: Source) -> Outcome:
     start = time.perf_counter()
-    text = scan.with_plain_spaces(source.ir or source.text)
+    text = scan.with_whole_prints(scan.with_plain_spaces(source.ir or source.text))
     text = ir_reader.to_generic(text if source.located else scan.without_locations(text))
     # Parsing a resource into a context that has it already would rename it.
     with session.new_context() if "dialect_resources" in text else ir.Context.current as context:
@@ -43,9 +44,18 @@ def _parse_with_hints(text: str, located: bool) -> tuple[ir.Operation, list[Note
         lines = text.split("\n")
         if located or not error.line or error.line > len(lines):
             raise
-        line = lines[error.line - 1]
-        column = _characters(line, error.column or 1)
-        raise CompileError(hints.improved(error.message, line), error.line, column, error.notes) from None
+        number, column = error.line, _characters(lines[error.line - 1], error.column or 1)
+        if unfinished := _unfinished_op(error.message, lines[:number], column):
+            number, column = unfinished
+        raise CompileError(hints.improved(error.message, lines[number - 1]), number, column, error.notes) from None
+
+
+def _unfinished_op(message: str, lines: list[str], column: int) -> tuple[int, int] | None:
+    """Where an op ends too soon, the parser blames the next line's first word. This gives the end of the op."""
+    if not re.match(r"custom op '[\w.]+' expected '", message) or lines[-1][: column - 1].strip():
+        return None
+    code = (line.partition("//")[0].rstrip() for line in reversed(lines[:-1]))
+    return next(((len(lines) - back, len(line) + 1) for back, line in enumerate(code, 1) if line), None)
 
 
 def _parse(text: str) -> ir.Operation:
