@@ -159,6 +159,28 @@ def test_memory_spaces_on_the_host(module, target, space):
     assert_array_equal(a, A + 1)
 
 
+def test_gpu_ops_in_async_regions(build):
+    f = build("""!m = memref<8xf32>
+    func.func @f(%a: !m) {
+      constants
+      %t0, %v0 = async.execute -> !async.value<!m> {
+        %d = gpu.alloc() : !m
+        gpu.memcpy %d, %a : !m, !m
+        async.yield %d : !m
+      }
+      %t1, %v1 = async.execute [%t0] (%v0 as %d: !async.value<!m>) -> !async.value<!m> {
+        each %i below %c4 { memref.store %one, %d[%i] : !m } end
+        async.yield %d : !m
+      }
+      async.await %t1 : !async.token
+      %d = async.await %v1 : !async.value<!m>
+      gpu.memcpy %a, %d : !m, !m
+      return
+    }""")["f"]
+    f(a := A[:8].copy())
+    assert a.tolist() == [1, 1, 1, 1, 4, 5, 6, 7]
+
+
 def test_too_many_threads(build):
     text = REVERSE.replace(
         "blocks in (%blocks, %c1, %c1) threads in (%c32", "blocks in (%c1, %c1, %c1) threads in (%blocks"

@@ -21,6 +21,7 @@ def steps(options: Options, start: Snapshot) -> list[Step]:
     mapped = [] if start.has(f"#{requests.MARK}") else [*optimise.fusion(options), *mapping.steps(options)]
     return [
         *mapped,
+        Step("serialize-async-regions", "gpu", when=("async.execute",), quiet=True),
         *(dataclasses.replace(step, phase="gpu", needs=("gpu.terminator",)) for step in _on_functions(options)),
         Step("prepare-launches", "gpu", when=("gpu.terminator",), quiet=True),
         Step("gpu-kernel-outlining", "gpu", when=("gpu.terminator",)),

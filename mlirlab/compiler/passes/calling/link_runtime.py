@@ -132,6 +132,7 @@ def _define_request(runtime: _llvm.Runtime, name: str) -> None:
     """Hand the GPU runtime the arguments, and the address of the result."""
     with _defining(runtime, name) as (arguments, result):
         runtime.call("mlirlab_request", [_llvm.integer(requests.number(name)), _in_slots(arguments, result)])
+    runtime.symbols[name].attributes["no_inline"] = ir.UnitAttr.get()  # It would only slow LLVM down.
 
 
 def _in_slots(values: list[ir.Value], last: ir.Value | None) -> ir.Value:
