@@ -22,3 +22,8 @@ def program(name: str) -> Path:
 def library(name: str) -> Path:
     """One of MLIR's runtime libraries, such as `mlir_runner_utils`."""
     return _package("mlir") / "lib" / f"lib{name}.{'dylib' if sys.platform == 'darwin' else 'so'}"
+
+
+def bindings_core() -> list[Path]:
+    """The library that holds the Python bindings' own copy of MLIR, if they have one."""
+    return list(_package("mlir").glob("_mlir_libs/libMLIRPythonCAPI.*"))

@@ -1,6 +1,8 @@
 import ctypes
 import ctypes.util
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -89,3 +91,12 @@ def test_output_before_a_failure_is_kept(capsys):
     with pytest.raises(mlirlab.RunError, match="no good"):
         f(False)
     assert capsys.readouterr().out == "é\n"
+
+
+def test_the_bindings_still_load_after_a_call_has_printed():
+    program = """
+import mlirlab
+mlirlab.from_mlir('func.func @main(%x: i32) { vector.print %x : i32\\n return }')["main"](7)
+mlirlab.ModelBuilder()
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout == b"7\n"
