@@ -6,9 +6,12 @@ _MATH = """
     nearbyint nextafter pow remainder remquo rint round roundeven scalbn sin sincos sinh sqrt tan tanh tgamma trunc
 """.split()  # noqa: SIM905
 _OTHERS = """
-    abort abs aligned_alloc bcmp calloc exit ffs free isdigit labs llabs malloc memcmp memcpy memmove memset printf
-    putchar puts realloc strlen memrefCopy printBF16 printClose printComma printF16 printF32 printF64 printI64
+    abort abs bcmp calloc exit ffs isdigit labs llabs memcmp memcpy memmove memset printf putchar puts realloc strlen
+""".split()  # noqa: SIM905
+DECLARED = """
+    aligned_alloc free malloc memrefCopy printBF16 printClose printComma printF16 printF32 printF64 printI64
     printNewline printOpen printString printU64
 """.split()  # noqa: SIM905
+"""Those that the conversions of vector and memref ops declare."""
 
-NAMES = frozenset((*(name + suffix for name in _MATH for suffix in ("", "f", "l")), *_OTHERS))
+NAMES = frozenset((*(name + suffix for name in _MATH for suffix in ("", "f", "l")), *_OTHERS, *DECLARED))
