@@ -235,13 +235,14 @@ done:
   ret i1 %raised
 }
 
-; Lets no more helpers in, and waits for those that are inside.
+; Lets no more helpers in, and waits for those that are inside. On a busy machine a yield loses a whole time slice,
+; so the first comes only when the last tile is overdue.
 define internal void @close() {
 entry:
   atomicrmw sub ptr @door, i64 65536 seq_cst
   br label %wait
 wait:
-  %spins = phi i64 [ 0, %entry ], [ %next, %again ]
+  %spins = phi i64 [ -500000, %entry ], [ %next, %again ]
   %door = load atomic i64, ptr @door acquire, align 8
   %inside = and i64 %door, 65535
   %empty = icmp eq i64 %inside, 0
@@ -253,12 +254,14 @@ done:
   ret void
 }
 
-; One turn of a busy wait. Every few microseconds it offers the CPU to whoever needs it more.
+; One turn of a busy wait. Once the count is positive, it offers the CPU to others every few microseconds.
 define internal i64 @spin(i64 %spins) {
 entry:
   %next = add i64 %spins, 1
   %phase = and i64 %next, 4095
-  %due = icmp eq i64 %phase, 0
+  %turn = icmp eq i64 %phase, 0
+  %late = icmp sgt i64 %next, 0
+  %due = and i1 %turn, %late
   br i1 %due, label %yield, label %done
 yield:
   call i32 @sched_yield()

@@ -177,14 +177,17 @@ def read(op: ir.Operation) -> Kernel | None:
 
 
 def _access(value: ir.Value, indexing: ir.AffineMap) -> Access | None:
-    of = value.type
-    if isinstance(of, ir.ShapedType):
-        strided = isinstance(of, ir.MemRefType) and (isinstance(of.layout, ir.StridedLayoutAttr) or is_packed(of))
-        if not strided or of.memory_space is not None:
-            return None
+    if isinstance(value.type, ir.ShapedType) and not is_strided(value.type):
+        return None
     subscripts = [_subscript(result) for result in indexing.results]
     known = tuple(each for each in subscripts if each)
     return Access(value, known) if len(known) == len(subscripts) else None
+
+
+def is_strided(of: ir.Type) -> bool:
+    """Whether this is a memref in ordinary memory, with a stride for each axis."""
+    ordinary = isinstance(of, ir.MemRefType) and of.memory_space is None
+    return ordinary and (isinstance(of.layout, ir.StridedLayoutAttr) or is_packed(of))
 
 
 def is_packed(of: ir.MemRefType) -> bool:

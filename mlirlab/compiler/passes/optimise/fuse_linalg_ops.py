@@ -7,7 +7,7 @@ several times, and contractions and convolutions take no producer at all.
 from mlir import ir
 
 from ...ir import build, upstream, walk
-from . import _kernel, _order
+from . import _kernel, _order, _uniform
 from ._kernel import Access, Kernel
 from ._order import WINDOW, Order
 
@@ -16,6 +16,9 @@ _MOST_STEPS, _MOST_OPERANDS = 96, 24
 
 
 def run(module: ir.Operation) -> None:
+    order = Order(module)
+    for block in _order.blocks(module):
+        _uniform.rewrite(block, order)
     if len([op for op in walk.ops(module, "linalg.") if len(op.regions)]) < 2:
         return
     upstream.run(module, "cse")  # Two views of the same elements must be one value.
