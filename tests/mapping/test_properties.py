@@ -104,7 +104,7 @@ def test_long_contractions_are_split(target, inputs):
     if target == "vulkan" and inputs == "f16":
         pytest.skip("not every Vulkan device has this type")
     program = Program({"m": 9, "n": 20, "k": 2501})
-    product = program.contract("mn", program.argument("mk", inputs), program.argument("kn", inputs), "f32", 50)
+    product = program.contract("mn", program.argument("mk", inputs), program.argument("kn", inputs), initial=50)
     assert "memref<4x9x20xf32>" in program.check(product, target=target).stages["map-to-gpu"].text
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from mlir import ir
 from mlir.dialects import memref
@@ -79,11 +79,14 @@ class _Mapper:
         if self._device.optimise and (parts := self._parts(alone)) > 1:
             self.flush()
             self._split(statement, parts)
-        elif self._device.optimise and self._group and (joined := self._group.joined(statement)):
-            self._group = joined
         else:
+            self._add(statement)
+
+    def _add(self, statement: Statement) -> None:
+        joined = self._group.joined(statement) if self._group and self._device.optimise else None
+        if joined is None:
             self.flush()
-            self._group = alone
+        self._group = joined or Group([statement], self._aliases)
 
     def other(self, op: ir.Operation) -> None:
         """An op that stays on the host."""
@@ -136,41 +139,62 @@ class _Mapper:
         return _tiles.parts(contraction) if contraction and statement.combiners else 1
 
     def _split(self, statement: Statement, parts: int) -> None:
-        """Reduce all parts at once, and leave a second statement to combine them."""
-        names, outer = statement.combiners or [], statement.outputs[0].loops
+        """Reduce all parts at once, and leave further statements to combine them."""
+        names, outer = statement.combiners or [], tuple(statement.outputs[0].loops)
+        kinds = [output.element for output in statement.outputs]
+        # A contraction's sums stay wide until they are complete.
+        wide = [_combiners.widened(kinds[0])] if _contractions.recognise(statement) else kinds
         with build.before(statement.op):
-            partials = [_accesses.scratch([parts, *outer], output.element) for output in statement.outputs]
-            part = Loop(partials[0], 0)
+            scratch = [_accesses.scratch([parts, *outer], kind) for kind in wide]
+            part = Loop(scratch[0], 0)
+            loops, identities = (*outer, part), tuple(map(_combiners.identity, names, wide))
+            partials = tuple(Access(buffer, (part, *outer)) for buffer in scratch)
             first = dataclasses.replace(
-                statement,
-                loops=(*statement.loops, part),
-                parallel=(*outer, part),
-                outputs=tuple(Access(buffer, (part, *outer)) for buffer in partials),
-                initial=tuple(map(_combiners.identity, names, (output.element for output in statement.outputs))),
+                statement, loops=(*statement.loops, part), parallel=loops, outputs=partials, initial=identities
             )
-            second = _combining(first, statement, names)
-            with build.before(second):
+            if wide == kinds:
+                rest = [_folding(names, partials, statement.outputs, loops, statement.initial)]
+            else:
+                scratch.append(_accesses.scratch(outer, wide[0]))
+                totals = [Access(scratch[-1], outer)]
+                rest = [
+                    _folding(names, partials, totals, loops, identities),
+                    _folding(names, totals, statement.outputs, outer, statement.initial),
+                ]
+            # Only now do the parts have a reader, without which they would not be stored.
+            with build.before(rest[0].op):
                 self._build(Group([first], self._aliases), part)
-            frees = [memref.DeallocOp(buffer).operation for buffer in partials]
+            frees = [memref.DeallocOp(buffer).operation for buffer in scratch]
         statement.op.erase()
-        self._group = Group([dataclasses.replace(_statements.read(second), initial=statement.initial)], self._aliases)
-        self._frees = frees
+        for each in rest:
+            self._add(each)
+        self._frees += frees
 
 
-def _combining(first: Statement, whole: Statement, names: list[str]) -> ir.Operation:
-    """The op that folds what `first` leaves into the outputs of `whole`."""
+def _folding(
+    names: Sequence[str],
+    terms: Sequence[Access],
+    totals: Sequence[Access],
+    loops: Sequence[Loop],
+    initial: tuple[ir.Value | None, ...],
+) -> Statement:
+    """A new op that combines each of the `terms` into one of the `totals`."""
 
     def numbered(access: Access) -> _kernel.Access:
         subscripts = [
-            _kernel.Subscript((), each) if isinstance(each, int) else _kernel.Subscript.of(first.parallel.index(each))
+            _kernel.Subscript((), each) if isinstance(each, int) else _kernel.Subscript.of(loops.index(each))
             for each in access.subscripts
         ]
         return _kernel.Access(access.buffer, tuple(subscripts))
 
-    inputs, outputs = ([numbered(output) for output in each.outputs] for each in (first, whole))
+    def combine(name: str, total: ir.Value, term: ir.Value) -> ir.Value:
+        return _combiners.convert(_combiners.apply(name, _combiners.convert(total, term.type), term), total.type)
 
-    def combine(elements: dict[_kernel.Access, ir.Value]) -> list[ir.Value]:
-        triples = zip(names, outputs, inputs, strict=True)
-        return [_combiners.apply(name, elements[total], elements[term]) for name, total, term in triples]
-
-    return _kernel.generic(inputs, outputs, range(len(first.parallel)), combine).op
+    inputs, outputs = list(map(numbered, terms)), list(map(numbered, totals))
+    kernel = _kernel.generic(
+        inputs,
+        outputs,
+        range(len(loops)),
+        lambda elements: list(map(combine, names, map(elements.get, outputs), map(elements.get, inputs))),
+    )
+    return dataclasses.replace(_statements.read(kernel.op), initial=initial)

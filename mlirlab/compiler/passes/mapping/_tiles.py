@@ -51,8 +51,9 @@ class Tile:
 def parts(contraction: Contraction) -> int:
     spaces = (contraction.batch, contraction.left.loops, contraction.right.loops, contraction.statement.reductions)
     batch, rows, columns, depth = (volume([loop.static for loop in loops], 0) for loops in spaces)
-    count = batch * math.ceil(rows / 128) * math.ceil(columns / 128)
-    shares = min(_PROCESSORS // count, depth // _LEAST_SHARE) if count else 1
+    # Counted in large tiles, of which a narrow result uses only a strip.
+    count = math.ceil(batch * max(rows, 32) * max(columns, 32) / 128**2)
+    shares = min(_PROCESSORS // count, depth // _LEAST_SHARE) if batch * rows * columns else 1
     return shares if shares >= 4 else 1
 
 
