@@ -109,15 +109,7 @@ class GpuGenerator(Generator):
             return super()._numpy_object(value, example)
         self._require_type(value, type(example))
         if type(example) is not DeviceArray:
-            recognise, stream = _recogniser(example)
-            if not any(each is stream for each in self.referenced):
-                self._give_up_if_null(number := self._call("PyObject_CallNoArgs", I64, self._object(stream)), [])
-                self._call("Py_DecRef", VOID, number)
-                self._require_equal(number, self._object(0))
-            value = self._call("PyObject_CallOneArg", I64, self._object(recognise), value)
-            self._give_up_if_null(value, [])
-            self._call("Py_DecRef", VOID, value)  # The recogniser keeps it.
-            self._require_type(value, DeviceArray)
+            value = self._recognised(value, _recogniser(example))
         self._require_equal(self._load(value, _slot("device")), self._object(self.call.build.gpu.device))
         self._require_equal(self._load(value, _slot("stream")), self._object(0))
         outline = self._load(value, _slot("outline"))
@@ -125,6 +117,28 @@ class GpuGenerator(Generator):
         if not self.call.build.variant.unaligned or example is self.out:
             self._require_equal(self._builder.and_(self._data(outline), I64(ALIGNMENT - 1)), 0)
         return outline, device_array.adopt(example).outline
+
+    def _recognised(self, value: Any, recogniser: Any) -> Any:
+        """The device array that the recogniser keeps for another library's."""
+        b, found = self._builder, self._scratch(1)
+
+        def call(function: object, *operands: Any) -> Any:
+            name = "PyObject_CallOneArg" if operands else "PyObject_CallNoArgs"
+            result = self._call(name, I64, self._object(function), *operands)
+            self._give_up_if_null(result, [])
+            return result
+
+        if not any(each is recogniser.stream for each in self.referenced):
+            self._call("Py_DecRef", VOID, stream := call(recogniser.stream))
+            self._require_equal(stream, self._object(0))
+        key = call(recogniser.key, value)
+        self._store(found, 0, self._call("PyDict_GetItem", I64, self._object(recogniser.known), key))
+        self._call("Py_DecRef", VOID, key)
+        with b.if_then(b.icmp_unsigned("==", self._load(found, 0), I64(0)), likely=False):
+            self._store(found, 0, learnt := call(recogniser.learn, value))
+            self._call("Py_DecRef", VOID, learnt)
+        self._require_type(array := self._load(found, 0), DeviceArray)
+        return array
 
     def _check_overlaps(self, spans: dict[int, Span], shapes: list[Any]) -> None:
         """Host arrays that overlap share one copy on the device, where only one of them is sure to be aligned."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import operator
 import sys
 from collections.abc import Callable, Iterable
 from ctypes import c_int32, c_int64, c_size_t, c_uint8, c_uint16
@@ -41,6 +42,8 @@ def adopt(value: Any) -> DeviceArray:
     if isinstance(value, DeviceArray):
         array = value
     elif torch and isinstance(value, torch.Tensor):
+        if value.is_conj() or value.is_neg():
+            raise ValueError("it is a lazy view: resolve its conjugation or negation first")
         array = _from_capsule(torch.utils.dlpack.to_dlpack(value.detach()))
         array.stream = torch.cuda.current_stream(value.device).cuda_stream
     elif "stream" in (interface := getattr(value, "__cuda_array_interface__", {})) or not hasattr(value, "__dlpack__"):
@@ -63,40 +66,41 @@ def adopt(value: Any) -> DeviceArray:
     return array
 
 
-@functools.cache
-def recogniser(kind: type) -> tuple[Callable[[Any], DeviceArray | None], Callable[[], int]] | None:
-    """For CuPy's and torch's arrays, a quicker `adopt` for the default stream, and a way to ask for the current one.
+class Recogniser:
+    """A quicker `adopt` for the contiguous arrays of one library, while its `stream()` is the default one.
 
-    It remembers arrays by address and layout, so what it gives owns nothing and is good for one call.
+    It remembers arrays by their `key`: address, shape and dtype. What it gives owns nothing, and is good for one call.
     """
-    known: dict[object, DeviceArray] = {}
-    cupy, torch = sys.modules.get("cupy"), sys.modules.get("torch")
 
-    def learn(key: object, value: Any) -> DeviceArray | None:
+    def __init__(self, key: Callable[[Any], object], stream: Callable[[], int]) -> None:
+        self.key, self.stream = key, stream
+        self.known: dict[object, DeviceArray] = {}
+
+    def learn(self, value: Any) -> DeviceArray | None:
+        """For an array that is not known."""
         try:
             if not is_on_gpu(value):
                 return None
             array = adopt(value)
         except (BufferError, RuntimeError, ValueError):
             return None
-        if len(known) >= _REMEMBERED:
-            known.clear()
-        array.owner, known[key] = None, array
+        if len(self.known) >= _REMEMBERED:
+            self.known.clear()
+        array.owner, self.known[self.key(value)] = None, array
         return array
 
-    def of_cupy(value: Any) -> DeviceArray | None:
-        array = known.get(key := (value.data.ptr, value.shape, value.strides, value.dtype))
-        return learn(key, value) if array is None else array
 
-    def of_torch(value: Any) -> DeviceArray | None:
-        array = known.get(key := (value.data_ptr(), value.shape, value.stride(), value.dtype))
-        return learn(key, value) if array is None else array
-
-    if cupy and kind is cupy.ndarray:
+@functools.cache
+def recogniser(kind: type) -> Recogniser | None:
+    cupy, torch = sys.modules.get("cupy"), sys.modules.get("torch")
+    if cupy and kind is cupy.ndarray and hasattr(kind, "_c_contiguous"):
         current = cupy.cuda.get_current_stream
-        return of_cupy, lambda: current().ptr
+        return Recogniser(operator.attrgetter("data.ptr", "shape", "dtype", "_c_contiguous"), lambda: current().ptr)
     if torch and issubclass(kind, torch.Tensor) and hasattr(torch._C, "_cuda_getCurrentRawStream"):
-        return of_torch, functools.partial(torch._C._cuda_getCurrentRawStream, 0)
+        return Recogniser(
+            lambda x: (x.data_ptr(), x.shape, dtype := x.dtype, x.is_contiguous(), dtype.is_complex and x.is_conj()),
+            functools.partial(torch._C._cuda_getCurrentRawStream, 0),
+        )
     return None
 
 

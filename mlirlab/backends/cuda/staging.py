@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .gpu import Gpu
 
-_LEAST_CHUNK, _CHUNK, _BYTES_PER_THREAD = 2**20, 2 * 2**20, 2**20
+_CHUNK = 2 * 2**20
 INLINE = 64 * 2**10
 """The driver takes this much from ordinary memory without waiting for the GPU."""
 _THREADS = min(8, os.cpu_count() or 1)
@@ -84,9 +84,8 @@ class Staging:
         return None
 
     def _copy(self, direction: Callable[[_Lane, _Chunks], None], host: int, address: int, size: int) -> None:
-        count = max(1, min(_THREADS, size // _BYTES_PER_THREAD))
-        step = min(_CHUNK, max(_LEAST_CHUNK, size // (4 * count) >> 12 << 12))
-        chunks = iter([(host + at, address + at, min(step, size - at)) for at in range(0, size, step)])
+        chunks = iter([(host + at, address + at, min(_CHUNK, size - at)) for at in range(0, size, _CHUNK)])
+        count = max(1, min(_THREADS, size // _CHUNK))
         with self._lock:
             while len(self._lanes) < count:
                 self._lanes.append(_Lane(self._gpu))
