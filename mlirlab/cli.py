@@ -7,7 +7,7 @@ from pathlib import Path
 
 from . import installation
 from .errors import ArgumentError, Error, nearest
-from .flags import Parser
+from .flags import Parser, function_name
 from .logs import open_file
 from .module import Module
 
@@ -28,7 +28,7 @@ def _open(parser: Parser, words: Sequence[str]) -> tuple[Module, argparse.Namesp
 def _run(words: Sequence[str]) -> None:
     """Run a function that takes no arguments, and print what it returns."""
     parser = _parser("run", _run)
-    parser.add_argument("-r", "--run", default="main", metavar="FUNC", help="the function; by default, main")
+    parser.add_argument("-r", "--run", default="main", type=function_name, metavar="FUNC", help="by default, main")
     module, arguments = _open(parser, words)
     if (result := module[arguments.run]()) is not None:
         print(result)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .stages import Stage
 
 _CONTEXT = 3
+_SETTLING_LINES = 10_000  # The most work to spend on choosing between alignments.
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
 # What the printer names for itself. Strings are matched so that a `%d` inside one is not taken for a name.
 _NAMES = {
@@ -90,8 +91,7 @@ def changes(old_text: str, new_text: str, language: str) -> list[Change]:
 
 def _changes(old_text: str, new_text: str, language: str) -> list[Change]:
     old, new = _lines(old_text, language), _lines(new_text, language)
-    same = align.pairs([line.shape for line in old], [line.shape for line in new])
-    rewired = _rewired(old, new, same)
+    same, rewired = _settled(old, new, align.pairs([line.shape for line in old], [line.shape for line in new]))
     found, i, j = [], 0, 0
     for pair in [*same, (len(old), len(new))]:
         if pair not in rewired:
@@ -134,6 +134,26 @@ def _lines(text: str, language: str) -> list[_Line]:
         return _Line(shape, names, *roles(shape))
 
     return list(map(parsed, lines_of(text)))
+
+
+def _settled(old: list[_Line], new: list[_Line], same: align.Pairs) -> tuple[align.Pairs, set[tuple[int, int]]]:
+    """Of several lines in a row that look alike, only the values tell which one came or went."""
+    rewired, trials = _rewired(old, new, same), _SETTLING_LINES // (len(same) + 1)
+    for side, lines in enumerate((old, new)):
+        paired = {pair[side]: number for number, pair in enumerate(same)}
+        for gap, direction in itertools.product(range(len(lines)), (-1, 1)):
+            trial, line = same, gap
+            while rewired and trials and gap not in paired and line + direction in paired:
+                if lines[line + direction].shape != lines[gap].shape:
+                    break
+                number, trial, trials = paired[line + direction], list(trial), trials - 1
+                trial[number] = (trial[number][0], line) if side else (line, trial[number][1])
+                line += direction
+                if len(found := _rewired(old, new, trial)) < len(rewired):
+                    same, rewired = trial, found
+            if line != gap:
+                paired = {pair[side]: number for number, pair in enumerate(same)}
+    return same, rewired
 
 
 def _rewired(old: list[_Line], new: list[_Line], same: align.Pairs) -> set[tuple[int, int]]:

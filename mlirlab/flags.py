@@ -59,6 +59,8 @@ class Parser(argparse.ArgumentParser):
         return arguments, Options(checked=not arguments.unchecked, **chosen)
 
     def _is_pass(self, word: str) -> bool:
+        if word.startswith("-t") and word[2:] in TARGETS:
+            return False
         return bool(re.match(r"--?[a-z]", word)) and word.partition("=")[0] not in self.flags
 
     def _pass_flag(self, word: str) -> str:
@@ -83,18 +85,30 @@ A main that takes no arguments runs. NAME becomes a variable for the module.
 Passes also work as flags: %%{language} --canonicalize --cse"""
 
 
+def function_name(word: str) -> str:
+    return word.removeprefix("@")
+
+
 def _magic(language: str, what: str) -> Parser:
     parser = Parser(f"%%{language}", _ABOUT.format(language=language, what=what))
     parser.usage = f"%%%%{language} [NAME] [options]\n       %%{language} FILE [NAME] [options]"
     add = parser.add_argument
     add("names", nargs="*", help=argparse.SUPPRESS)
-    add("-r", "--run", metavar="FUNC", help="call FUNC on the variables named like its arguments")
+    add("-r", "--run", type=function_name, metavar="FUNC", help="call FUNC on the variables named like its arguments")
     add("-i", dest="inputs", action="append", default=[], metavar="PARAM=VAR", help="bind PARAM to VAR instead")
-    add("-o", dest="outputs", metavar="VAR,...", help="store the results in these variables")
+    add(
+        "-o",
+        dest="outputs",
+        action="append",
+        default=[],
+        metavar="VAR,...",
+        help="store the results in these variables",
+    )
     add("--emit", metavar="STAGE", help="print that stage as text; no stepper, no run")
     add("--filecheck", action="store_true", help="verify the cell's own CHECK lines")
     add("-q", "--quiet", action="store_true", help="no stepper")
     add("--no-run", action="store_true", help="don't run main")
+    add("-h", "--help", action="store_true", help="show this text")
     return parser
 
 
@@ -102,5 +116,9 @@ MAGICS = {"mlir": _magic("mlir", "MLIR"), "toy": _magic("toy", "Toy")}
 
 
 def words(line: str) -> list[str]:
-    """The words of a magic's line. Spaces inside quotes, braces and parentheses do not split."""
-    return [word[1:-1] if word[0] in "\"'" and word[-1] == word[0] else word for word in split(line, " \t\xa0")]
+    """The words of a magic's line. Spaces after a comma, or inside quotes, braces and parentheses, do not split."""
+    found: list[str] = []
+    for word in split(line, " \t\xa0"):
+        before = found.pop() if found and found[-1].endswith(",") and word[0] != "-" else ""
+        found.append(before + word)
+    return [word[1:-1] if word[0] in "\"'" and word[-1] == word[0] else word for word in found]

@@ -7,6 +7,7 @@ import builtins
 import contextlib
 import io
 import keyword
+import re
 import sys
 import threading
 import weakref
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 
 _MATCHER = "mlirlab"
+# What cells have put in the notebook. This outlasts %reload_ext, which makes the magics anew.
+_bound: weakref.WeakValueDictionary[str, Function] = weakref.WeakValueDictionary()
 
 
 @magics_class
@@ -35,7 +38,9 @@ class MlirlabMagics(Magics):
     def __init__(self, shell: Any) -> None:
         super().__init__(shell)
         self._variables: dict[str, Any] = shell.user_ns
-        self._bound: weakref.WeakValueDictionary[str, Function] = weakref.WeakValueDictionary()
+        self._expand = shell.var_expand
+        self._running = ""
+        """The whole cell as it was typed."""
 
     @line_cell_magic
     @no_var_expand
@@ -46,6 +51,10 @@ class MlirlabMagics(Magics):
     @no_var_expand
     def toy(self, line: str, cell: str | None = None) -> Any:
         return self._execute("toy", line, cell)
+
+    def note_cell(self, event: Any) -> None:
+        """IPython calls this before a cell runs, and again after it."""
+        self._running = getattr(event, "raw_cell", "")
 
     mlir.__doc__, toy.__doc__ = flags.MAGICS["mlir"].format_help(), flags.MAGICS["toy"].format_help()
 
@@ -62,19 +71,20 @@ class MlirlabMagics(Magics):
     def _execute(self, language: Literal["mlir", "toy"], line: str, cell: str | None) -> Any:
         parser = flags.MAGICS[language]
         arguments, options = parser.read(flags.words(line))
+        if arguments.help:
+            return print(parser.format_help())
         names = list(arguments.names)
         if cell is None and not names:
             parser.error(f"Give a file, as in %{language} FILE, or start a cell with %%{language}.")
-        path = Path(names.pop(0)) if cell is None else None
-        outputs = arguments.outputs.split(",") if arguments.outputs else []
+        path = Path(self._expand(names.pop(0))) if cell is None else None
+        outputs = [name for listed in arguments.outputs for name in listed.split(",")]
         if len(names) > 1:
             parser.error(f"Expected one name for the module, not {' '.join(names)!r}.")
         for name in (*names, *outputs):
             if not _is_variable(name):
                 parser.error(f"{name!r} is not a valid variable name.")
 
-        # The magic's own line is the cell's first, so that lines are numbered as the editor does.
-        module = logs.open_file(path, options) if path else Module.open(Source(f"\n{cell}", language), options)
+        module = logs.open_file(path, options) if path else Module.open(self._source(language, cell or ""), options)
         self._variables.update(dict.fromkeys(names, module))
         if arguments.filecheck:
             filecheck.count(module.source)
@@ -85,6 +95,12 @@ class MlirlabMagics(Magics):
             return None if arguments.quiet else viz.show(module, display)
         result = self._show_and_run(module, arguments, outputs)
         return self._store(result, outputs, arguments.run or "main") if outputs else result
+
+    def _source(self, language: Literal["mlir", "toy"], cell: str) -> Source:
+        """The magic's own line and those above it are left blank, so that lines are numbered as the editor does."""
+        magic = re.search(rf"^[ \t]*%%{language}\b", self._running, re.MULTILINE)
+        above = self._running.count("\n", 0, magic.start()) if magic else 0
+        return Source("\n" * (above + 1) + cell, language)
 
     def _emit(self, module: Module, arguments: argparse.Namespace) -> None:
         if not isinstance(module, logs.Log):
@@ -148,9 +164,7 @@ class MlirlabMagics(Magics):
         for name, function in module.functions.items():
             if not function.signature.public:
                 continue
-            taken = name in self._variables and (
-                name not in self._bound or self._variables[name] is not self._bound[name]
-            )
+            taken = name in self._variables and (name not in _bound or self._variables[name] is not _bound[name])
             if not _is_variable(name):
                 reason = "is not a Python name"
             elif taken:
@@ -158,7 +172,7 @@ class MlirlabMagics(Magics):
             elif hasattr(builtins, name):
                 reason = "would hide a Python builtin"
             else:
-                self._variables[name] = self._bound[name] = function
+                self._variables[name] = _bound[name] = function
                 continue
             holder = next((key for key, value in self._variables.items() if value is module), None)
             way = (
@@ -197,6 +211,8 @@ def _is_variable(name: str) -> bool:
 def load_ipython_extension(shell: Any) -> None:
     client.start()
     shell.register_magics(magics := MlirlabMagics(shell))
+    for event in ("pre_run_cell", "post_run_cell"):
+        shell.events.register(event, magics.note_cell)
     matchers = shell.Completer.custom_matchers
     matchers[:] = [*(each for each in matchers if getattr(each, "matcher_identifier", "") != _MATCHER), magics.complete]
     shell.display_formatter.ipython_display_formatter.for_type(Module, lambda module: viz.show(module, display))

@@ -50,8 +50,13 @@ class Options:
             if value is not None and value not in choices:
                 hint = nearest(str(value), choices)
                 raise ArgumentError(f"Unknown {name} {value!r}: the choices are {', '.join(choices)}.{hint}")
-        if self.opt not in range(4):
+        if self.opt not in range(4) or isinstance(self.opt, bool | float):
             raise ArgumentError(f"opt must be 0, 1, 2 or 3, not {self.opt!r}.")
+        if not isinstance(self.symbols, Mapping | None):
+            raise ArgumentError(f"symbols maps names to functions, as a dict does, but got {self.symbols!r}.")
+        for name, value in (self.symbols or {}).items():
+            if isinstance(value, str | bytes | float):
+                raise ArgumentError(f"symbols[{name!r}] must be a callable or an address, not {value!r}.")
         if isinstance(self.libs, str | os.PathLike):
             object.__setattr__(self, "libs", (self.libs,))
 

@@ -71,8 +71,10 @@ def _affine_loop(lower: Operand, upper: Operand, step: Operand) -> ir.OpView:
     return loop
 
 
-def _scf_loop(*bounds: Operand) -> ir.OpView:
-    loop = scf.ForOp(*map(values.index, bounds))
+def _scf_loop(lower: Operand, upper: Operand, step: Operand) -> ir.OpView:
+    if isinstance(step, int) and step < 1:
+        raise TypeError("The step of a loop is positive. To go backwards, subtract the index from the last one.")
+    loop = scf.ForOp(*map(values.index, (lower, upper, step)))
     scf.YieldOp([], ip=ir.InsertionPoint(loop.body))
     return loop
 
@@ -108,7 +110,7 @@ class Control:
         return _nest(_affine_loop, first, second, step)
 
     def scf_for(self, first: Indices, second: Indices | None = None, step: Indices = 1) -> AbstractContextManager[Any]:
-        """Like `affine_for`, for any bounds and steps."""
+        """Like `affine_for`, for bounds and steps that need not be affine."""
         return _nest(_scf_loop, first, second, step)
 
     @contextlib.contextmanager
@@ -122,7 +124,7 @@ class Control:
         return arith.select(values.value_of(condition), *values.alike(chosen, otherwise))
 
     def equal(self, left: Operand, right: Operand) -> ir.Value:
-        """`==` itself says whether two Python objects are the same IR value."""
+        """Between two IR values, `==` itself says whether they are the same one."""
         return values.compare("eq", left, right)
 
     def add(self, left: Indices, right: Indices) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 from mlir import ir
 from mlir.dialects import linalg, math, tensor
 
@@ -34,8 +35,17 @@ def _require_equal(first: ir.Value, dimension: int, second: ir.Value, other: int
         raise TypeError(f"The shapes of {first.type} and {second.type} do not match: {sizes[0]} against {sizes[1]}.")
 
 
+def _embedded(operand: Operand, element: ir.Type) -> Operand:
+    """A numpy array as a constant tensor."""
+    if not isinstance(operand, np.ndarray):
+        return operand
+    return values.constant(operand, ir.RankedTensorType.get(operand.shape, element))
+
+
 def pointwise(function: Callable[..., Operand], operands: Sequence[Operand], out: Operand | None = None) -> ir.Value:
     arrays = [each for each in operands if _is_array(each)]
+    if arrays and any(isinstance(each, np.ndarray) for each in operands):
+        return pointwise(function, [_embedded(each, arrays[0].type.element_type) for each in operands], out)
     widest = max(arrays, key=lambda each: each.type.rank) if arrays else values.shaped(out, *_ARRAYS)
     target = _destination(widest, lambda: [memory.size(widest, n) for n in range(widest.type.rank)], out)
     rank = target.type.rank
@@ -70,10 +80,12 @@ class Linear:
     def matmul(self, left: Operand, right: Operand, out: Operand | None = None) -> ir.Value:
         """The matrix product. What `out` held is overwritten."""
         first = values.shaped(left, *_ARRAYS)
-        second = values.shaped(right, type(first.type))
+        second = values.shaped(_embedded(right, first.type.element_type), type(first.type))
         if (first.type.rank, second.type.rank) != (2, 2) or first.type.element_type != second.type.element_type:
             raise TypeError(f"A matmul takes two matrices of one element type, not {first.type} and {second.type}.")
         target = _destination(first, lambda: [memory.size(first, 0), memory.size(second, 1)], out)
+        if isinstance(target.type, ir.MemRefType) and target in (first, second):
+            raise TypeError("A matmul clears `out` first, so that cannot be one of its operands.")
         if target.type.rank != 2:
             raise TypeError(f"The result of a matmul is a matrix, not {target.type}.")
         for pair in ((first, 1, second, 0), (first, 0, target, 0), (second, 1, target, 1)):

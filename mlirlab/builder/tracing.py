@@ -12,10 +12,12 @@ from typing import IO, Any
 from mlir import ir
 from mlir.dialects import func, gpu
 
-from ..compiler.ir import session, walk
+from ..compiler.ir import processors, session, walk
 from ..compiler.snapshot import Snapshot
-from ..errors import CompileError
+from ..errors import CompileError, Error
 from . import values
+
+_ESCAPED = "A value is used outside the loop or branch that makes it. Store it in a memref to carry it out."
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,11 @@ def _reporting(stack: IO[str]) -> Iterator[None]:
         yield
     except (Exception, SystemExit) as error:
         frames = [(frame.filename, frame.lineno) for frame in reversed(traceback.extract_tb(error.__traceback__))]
-        message = str(error) if type(error) is TypeError else f"{type(error).__name__}: {error}"
+        message = (
+            str(error) if type(error) is TypeError or isinstance(error, Error) else f"{type(error).__name__}: {error}"
+        )
         if diagnostics := getattr(error, "error_diagnostics", None):
-            message = diagnostics[0].message
+            message = _ESCAPED if "does not dominate" in diagnostics[0].message else diagnostics[0].message
             frames = [frame[:2] for frame in _frames(diagnostics[0].location)] + frames
         stack.writelines(f'File "{file}", line {line}\n' for file, line in frames)
         raise CompileError(message) from None
@@ -101,6 +105,9 @@ def _run_body(op: ir.Operation, definition: Definition, types: list[ir.Type]) ->
 def _function(module: ir.Operation, definition: Definition) -> ir.Operation:
     inputs, results = ([values.type_of(each) for each in texts] for texts in (definition.inputs, definition.results))
     op = func.FuncOp(definition.name, (inputs, results), ip=_place_in(module, definition.name)).operation
+    for entry in definition.llvm:
+        if entry[0] == "target-cpu":
+            processors.named(entry[1])  # LLVM would only warn of an unknown name.
     if definition.llvm:
         op.attributes["passthrough"] = _strings(definition.llvm)
     if "noinline" in definition.llvm:
@@ -111,8 +118,10 @@ def _function(module: ir.Operation, definition: Definition) -> ir.Operation:
         op.attributes["sym_visibility"] = ir.StringAttr.get("private")
         return op
     returned = _run_body(op, definition, inputs)
-    func.ReturnOp(returned, ip=ir.InsertionPoint(op.regions[0].blocks[-1]))
-    signature = ir.FunctionType.get(inputs, results or [each.type for each in returned])
+    if not walk.named(op, "func.return"):  # The body may have built its own.
+        func.ReturnOp(returned, ip=ir.InsertionPoint(op.regions[0].blocks[-1]))
+    given = walk.named(op, "func.return")[0].operands
+    signature = ir.FunctionType.get(inputs, results or [each.type for each in given])
     op.attributes["function_type"] = ir.TypeAttr.get(signature)
     return op
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from mlir import ir
-from mlir.dialects import affine, arith, memref, tensor, vector
+from mlir.dialects import affine, arith, math, memref, tensor, vector
 
 from ..compiler.ir import walk
 from ..errors import ArgumentError
@@ -27,6 +27,9 @@ _BINARY: dict[str, tuple[Any, Any, Callable[[Any, Any], Any] | None]] = {
     "and": (None, arith.andi, None),
     "or": (None, arith.ori, None),
     "xor": (None, arith.xori, None),
+    "lshift": (None, arith.shli, None),
+    "rshift": (None, arith.shrsi, None),
+    "pow": (math.powf, None, None),
     "min": (arith.minimumf, arith.minsi, None),
     "max": (arith.maximumf, arith.maxsi, None),
 }
@@ -37,6 +40,7 @@ _COMPARISONS = {
     "gt": ("OGT", "sgt"),
     "ge": ("OGE", "sge"),
     "eq": ("OEQ", "eq"),
+    "ne": ("UNE", "ne"),
 }
 
 
@@ -45,7 +49,8 @@ def current_op() -> ir.Operation:
     try:
         return ir.InsertionPoint.current.block.owner.operation
     except ValueError:
-        raise ArgumentError("This builds an op, so it works only inside a function under @b.function.") from None
+        message = "This builds an op, so it works only inside a function under @b.function. To run one, use b.build()."
+        raise ArgumentError(message) from None
 
 
 def enclosing(*names: str) -> ir.Operation | None:
@@ -72,7 +77,8 @@ def value_of(operand: Operand, like: ir.Type | None = None) -> ir.Value:
         return constant(operand, like)
     value = operand.result if isinstance(operand, ir.OpView | ir.Operation) else operand
     if not isinstance(value, ir.Value):
-        raise TypeError(f"Expected an IR value, but got {operand!r}. b.constant(number, type) makes one.")
+        maker = "b.equal(x, y)" if isinstance(operand, bool) else "b.constant(number, type)"
+        raise TypeError(f"Expected an IR value, but got {operand!r}. {maker} makes one.")
     if like is not None and value.type != like:
         raise TypeError(f"Expected a value of type {like}, but got one of {value.type}.")
     return value
@@ -97,6 +103,9 @@ def constant(data: Any, whole: ir.Type) -> ir.Value:
         raise TypeError(f"Cannot make a constant of type {whole} from {data!r}.")
     if isinstance(whole, ir.ShapedType) and not (whole.has_static_shape and array.shape in ((), tuple(whole.shape))):
         raise TypeError(f"Cannot make a constant of type {whole} from data of shape {array.shape}.")
+    limit = 2**element.width if isinstance(element, ir.IntegerType) else None
+    if limit and not all(-limit // 2 <= int(x) < limit for x in array.flat):
+        raise TypeError(f"{data!r} does not fit in {element}.")
     if array.shape and str(element) in ("f32", "f64"):
         dense = np.ascontiguousarray(array, f"f{element.width // 8}")
         return arith.constant(whole, ir.DenseElementsAttr.get(dense, type=whole))
@@ -203,6 +212,22 @@ def _negate(value: ir.Value) -> ir.Value:
     return arith.negf(value) if isinstance(element_of(value.type), ir.FloatType) else binary("sub", 0, value)
 
 
+def _absolute(value: ir.Value) -> ir.Value:
+    return math.absf(value) if isinstance(element_of(value.type), ir.FloatType) else math.absi(value)
+
+
+def _matmul(left: ir.Value, right: Operand) -> ir.Value:
+    from .linear import Linear
+
+    return Linear().matmul(left, right)
+
+
+def _equality(name: str) -> Callable[[ir.Value, object], Any]:
+    """Against a number, a comparison in the IR. Otherwise the bindings' own test of identity, which they rely on."""
+    same = getattr(ir.Value, f"__{name}__")
+    return lambda self, other: compare(name, self, other) if isinstance(other, numbers.Real) else same(self, other)
+
+
 def _refuse_truth(value: ir.Value) -> bool:
     raise TypeError("An IR value is neither true nor false until the code runs. Use b.when or b.select.")
 
@@ -215,10 +240,12 @@ def _operator(function: Callable[..., ir.Value], name: str, swapped: bool = Fals
 def operators() -> Iterator[None]:
     """Gives every `ir.Value` operators for the time of a trace, so that upstream builders' results have them too."""
     methods: dict[str, Any] = {"__getitem__": _load, "__setitem__": _store, "__neg__": _negate}
+    methods |= {"__abs__": _absolute, "__matmul__": _matmul, "__eq__": _equality("eq"), "__ne__": _equality("ne")}
     methods |= {"__bool__": _refuse_truth, "__iter__": None, "__array_ufunc__": None}
     for name in _BINARY.keys() - {"min", "max"}:
         methods |= {f"__{name}__": _operator(binary, name), f"__r{name}__": _operator(binary, name, swapped=True)}
-    methods |= {f"__{name}__": _operator(compare, name) for name in _COMPARISONS.keys() - {"eq"}}
+    methods |= {f"__{name}__": _operator(compare, name) for name in _COMPARISONS.keys() - {"eq", "ne"}}
+    original = {name: method for name, method in vars(ir.Value).items() if name in methods}
     for name, method in methods.items():
         setattr(ir.Value, name, method)
     try:
@@ -226,3 +253,5 @@ def operators() -> Iterator[None]:
     finally:
         for name in methods:
             delattr(ir.Value, name)
+        for name, method in original.items():
+            setattr(ir.Value, name, method)

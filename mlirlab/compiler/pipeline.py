@@ -14,7 +14,6 @@ _NESTED = re.compile(r"([\w.]+)\s*\((.*)\)", re.DOTALL)
 _PASS = re.compile(r"([\w-]+)\s*(?:\{(.*)\}|=(.*))?", re.DOTALL)
 _DASHES = "-\u2013\u2014"  # A web page may have made one long dash of two.
 _FLAG_WITH_OPTIONS = re.compile(rf"[{_DASHES}]+[\w-]+=")
-_PIPELINE_FLAGS = ("pass-pipeline", "p")
 _ALWAYS_ON = ("allow-unregistered-dialect", "mlir-print-ir-after-all", "split-input-file", "verify-each")
 _ANCHORS = ("any", "builtin.module", "func.func", "gpu.func", "gpu.module", "llvm.func", "spirv.module")
 # These set up their passes in C++ with options that the passes' text leaves out.
@@ -34,13 +33,17 @@ def parse(passes: Passes) -> list[Step]:
     return steps
 
 
+def _is_pipeline_flag(name: str) -> bool:
+    return name in ("pass-pipeline", "p") and name not in user_passes.registered
+
+
 def _items(text: str) -> list[str]:
     """The passes and nested pipelines in `text`, without the dashes of flags."""
     items: list[str] = []
     for word in split(with_plain_spaces(text).replace("\\\n", " "), " \t\r\n"):
         if word == "%s" or (not items and word == "mlir-opt"):  # As pasted from a RUN line.
             continue
-        if items and items[-1] in _PIPELINE_FLAGS:
+        if items and _is_pipeline_flag(items[-1]):
             items[-1] += f"={word}"
         elif items and word[0] in "({":
             first, *rest = split(word, ",")
@@ -61,7 +64,7 @@ def _parse_text(text: str, anchor: tuple[str, ...], depth: int = 0) -> Iterator[
             yield from _parse_text(nested[2], anchor if outermost else (*anchor, _anchor(nested[1])), depth + 1)
         elif not (single := _PASS.fullmatch(item)):
             raise CompileError(f"Cannot read {item!r} as a pass. Write name, name{{option=value}} or op(passes).")
-        elif single[1] in _PIPELINE_FLAGS:
+        elif _is_pipeline_flag(single[1]):
             yield from _parse_text(_unquoted(single[3] or ""), anchor, depth)
         elif single[1] not in _ALWAYS_ON:
             yield from _steps(single[1], single[2] or _unquoted(single[3] or ""), anchor)

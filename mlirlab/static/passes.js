@@ -57,7 +57,7 @@ export class PassList {
     const [aside, kind] = badges ? (badges.get(entry) ?? ["", ""]) : [usual, ""];
     return (
       `<div class="ml-pass${state}" role="option" id="${this.id}-${entry}" data-index="${entry}" aria-selected="${entry === current}">` +
-      `<span class="ml-name">${escapeHtml(row.name)}</span><span class="ml-aside ${kind}">${aside}</span></div>`
+      `<span class="ml-name">${escapeHtml(row.name.replace(/^transform\.(\w+\.)?/, ""))}</span><span class="ml-aside ${kind}">${aside}</span></div>`
     );
   }
 

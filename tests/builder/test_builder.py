@@ -3,7 +3,7 @@ import inspect
 import numpy as np
 import pytest
 from mlir import ir
-from mlir.dialects import arith, math, vector
+from mlir.dialects import arith, func, math, vector
 
 import mlirlab
 
@@ -123,6 +123,10 @@ MISTAKES = [
     lambda b, x, m: b.thread_id(),
     lambda b, x, m: b.constant(1, "f33"),
     lambda b, x, m: 1 // 0,
+    lambda b, x, m: 1 if x == 0 else 2,
+    lambda b, x, m: b.constant(300, "i8"),
+    lambda b, x, m: b.scf_for(3, 0, -1).__enter__(),
+    lambda b, x, m: b.matmul(*[b.alloc("memref<2x2xf32>")] * 3),
 ]
 
 
@@ -138,6 +142,33 @@ def test_a_mistake_is_an_exception_at_its_line(b, mistake):
     assert caught.value.line == mistake.__code__.co_firstlineno
     assert inspect.getsource(mistake).strip() in str(caught.value)
     assert not b.build().functions
+
+
+def test_more_operators_and_numpy_operands(b):
+    w = np.arange(4, dtype="f").reshape(2, 2)
+
+    @b.function("tensor<2x2xf32>", "f32", "i32")
+    def f(t, x, n):
+        func.ReturnOp([t @ w + w[0], abs(x) ** 2, b.select(n == 3, n << 2, n >> 1), n != 3])
+
+    product, *rest = b.build()["f"](w, -3, 3)
+    assert np.array_equal(product, w @ w + w[0]) and rest == [9, 12, False]
+
+
+def test_a_value_cannot_leave_its_loop(b):
+    with pytest.raises(TypeError, match=r"outside the loop[^|]*\| +A\[0\] = total"):
+
+        @b.function("memref<4xf32>")
+        def f(A):
+            total = b.constant(0, "f32")
+            with b.scf_for(4) as i:
+                total = total + A[i]
+            A[0] = total
+
+
+def test_an_unknown_cpu_is_refused(b):
+    with pytest.raises(TypeError, match="znver4"):
+        b.function(target_cpu="znvre4")(lambda: None)
 
 
 def test_ops_need_a_function(b):

@@ -29,6 +29,34 @@ def test_nothing_of_the_users_is_hidden(shell, capsys, name):
     assert shell.user_ns.get(name, 1) == 1
 
 
+def test_functions_are_still_replaced_after_a_reload(shell):
+    shell.run_cell_magic("mlir", "-q", SCALE)
+    shell.run_line_magic("reload_ext", "mlirlab")
+    shell.run_cell_magic("mlir", "-q", SCALE.replace("addf", "subf"))
+    assert shell.user_ns["scale"](np.ones(1))[0] == 0
+
+
+@pytest.mark.parametrize("above", ["", "\n\n", "%%time\n"])
+def test_lines_above_the_magic_count(shell, above):
+    assert shell.run_cell(f"{above}%%mlir\n\nnonsense").error_in_exec.line == above.count("\n") + 3
+
+
+@pytest.mark.parametrize(
+    "line", ["-r @scale -o x -o y", "-r scale -o x, y -tsim", "-p cse, symbol-dce -r scale -o x,y"]
+)
+def test_other_spellings_of_options(shell, line):
+    shell.user_ns["A"] = np.ones(1)
+    shell.run_cell_magic("mlir", f"-q {line}", SCALE)
+    assert [shell.user_ns[name][0] for name in "xy"] == [2, 1]
+
+
+def test_help_and_a_file_named_by_a_variable(shell, tmp_path, capsys):
+    (tmp_path / "a.toy").write_text(TOY)
+    shell.user_ns["folder"] = tmp_path
+    shell.run_cell("%toy {folder}/a.toy -q\n%toy --help").raise_error()
+    assert capsys.readouterr().out.startswith("2.000000 4.000000 \nusage: %%toy")
+
+
 def test_run_binds_by_name(shell):
     shell.user_ns.update(A=np.ones(2), other=np.zeros(1))
     assert shell.run_cell_magic("mlir", "-q --run scale", SCALE)[0].tolist() == [2, 2]

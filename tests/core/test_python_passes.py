@@ -148,3 +148,9 @@ def test_benchmark_and_profile_leave_the_arrays():
     assert [row.stage.name for row in profile] == ["input", "lower-affine"]
     assert "lower-affine" in repr(profile) and "lower-affine" in profile._repr_html_()
     assert (a == 1).all()
+
+
+def test_a_pass_may_be_named_like_a_flag(monkeypatch):
+    monkeypatch.setattr("mlirlab.user_passes.registered", {})
+    mlirlab.register_pass("p")(set_constants(3))
+    assert mlirlab.from_mlir(TWICE, passes="p cse")["f"](1) == 3

@@ -94,3 +94,8 @@ def test_what_programs_print(body, printed, capsys):
 def test_a_program_may_define_the_builtins_that_the_tutorial_lacks(capsys):
     mlirlab.from_toy("def main() { print(sum([1], [2])); } def sum(a, b) { return a + b; }")["main"]()
     assert capsys.readouterr().out == "3.000000 \n"
+
+
+def test_the_tutorials_pipeline_works_under_upstreams_names():
+    named = mlirlab.from_toy(TUTORIAL, passes="inline,toy-shape-inference,canonicalize,cse")
+    assert named.stages[-1].text == mlirlab.from_toy(TUTORIAL).stages["toy"].text

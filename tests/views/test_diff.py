@@ -1,4 +1,5 @@
 import difflib
+import itertools
 import random
 
 import pytest
@@ -85,3 +86,14 @@ def test_long_sequences_keep_nearly_all_that_survived(alphabet):
     pairs = align.pairs(old, new)
     assert_valid(pairs, old, new)
     assert len(pairs) > 0.98 * len(kept)
+
+
+@pytest.mark.parametrize("dead", range(5))
+def test_the_values_tell_which_of_several_alike_lines_came_or_went(dead):
+    def program(count, live):
+        uses = [f"memref.copy %{a}, %{b} : memref<2xf32> to memref<2xf32>" for a, b in itertools.pairwise(live)]
+        return function(*(f"%{n} = memref.alloc() : memref<2xf32>" for n in range(count)), *uses)
+
+    more, fewer = program(5, [n for n in range(5) if n != dead]), program(4, range(4))
+    assert changed(more, fewer) == [f"-  %{dead} = memref.alloc() : memref<2xf32>"]
+    assert changed(fewer, more) == [f"+  %{dead} = memref.alloc() : memref<2xf32>"]

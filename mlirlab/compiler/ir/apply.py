@@ -14,6 +14,9 @@ from ..steps import Step, own_passes, split
 from . import python_passes, session, upstream
 from .diagnostics import reporting
 
+# In toyc these reach Toy's ops through C++ interfaces, which a dialect defined at run time cannot have.
+_WITH_TOY_HOOKS = ("inline", "canonicalize", "cse")
+
 
 def apply(step: Step, before: Outcome) -> Outcome:
     """Our passes take the module, or the listing before them; they return nothing, notes, or a listing."""
@@ -34,6 +37,8 @@ def apply(step: Step, before: Outcome) -> Outcome:
             elif step.function:
                 python_passes.run(module, step)
             else:
+                if step.name in _WITH_TOY_HOOKS and before.snapshot.has("#toy.func"):
+                    own_pass(Step(f"toy-{step.name}"))(module)
                 upstream.run_step(module, step)
             notes: list[Note] = [] if isinstance(result, Listing) else list(result or ())
         seconds = time.perf_counter() - start
