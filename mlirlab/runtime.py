@@ -56,7 +56,8 @@ class Function:
         target, kind = self.module.target, Call
         buffers, variant = binding.bind(self.signature, arguments, target)
         if target != "cpu":
-            (buffers, variant), kind = gpu_call.adapt(buffers, variant), gpu_call.GpuCall
+            is_mapped = any(each.name == "map-to-gpu" for each in self.module.lowering_start().history())
+            (buffers, variant), kind = gpu_call.adapt(buffers, variant, is_mapped), gpu_call.GpuCall
         with self._lock:
             build = self._for_shapes(buffers, variant) or self._build(variant)
             if variant.strided and not _compiles(build):

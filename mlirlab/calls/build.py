@@ -19,7 +19,7 @@ from ..compiler.requests import Manifest
 from ..compiler.signature import Signature
 from ..compiler.steps import Step
 from ..errors import Error
-from .binding import Variant
+from .binding import Variant, overlap_error
 
 if TYPE_CHECKING:
     from ..module import Module
@@ -51,6 +51,11 @@ class Build:
         self.variant, self.target = variant, owner.target
         self._owner, self._signature = owner, signature
         start = self.start = _runnable(owner.lowering_start(), self.target)
+        if signature.lowered or start.snapshot.has("#mlirlab.abi"):
+            # It is too late to merge such a function's arguments or to change their layout.
+            if variant.strided:
+                raise overlap_error(signature, variant.strided[0])
+            variant = dataclasses.replace(variant, overlapping=variant.overlapping or bool(variant.same))
         self.callbacks = [
             (owner.signatures[name], value)
             for name, value in (start.options.symbols or {}).items()

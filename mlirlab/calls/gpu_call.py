@@ -28,8 +28,11 @@ ALIGNMENT = 16
 """What kernels may assume of each argument's base on the device, unless the build is `unaligned`."""
 
 
-def adapt(buffers: list[Buffer], variant: Variant) -> tuple[list[Buffer], Variant]:
-    """Transfers take whole spans of bytes, so a host array with gaps, which others may be writing to, is copied."""
+def adapt(buffers: list[Buffer], variant: Variant, is_mapped: bool) -> tuple[list[Buffer], Variant]:
+    """Transfers take whole spans of bytes, so a host array with gaps, which others may be writing to, is copied.
+
+    `is_mapped` says that kernels have been generated already, so that it is too late for an `unaligned` build.
+    """
     shared = {position for pair in variant.same for position in pair}
     buffers = [
         Buffer.of(each.parameter, each.given, copy=True)
@@ -43,6 +46,8 @@ def adapt(buffers: list[Buffer], variant: Variant) -> tuple[list[Buffer], Varian
         (_base(first) - _base(second)) % ALIGNMENT and np.may_share_memory(first.array, second.array)
         for first, second in itertools.combinations(on_host, 2)
     )
+    if unaligned and is_mapped and not (variant.overlapping or shared):
+        return [Buffer.of(each.parameter, each.given, copy=True) for each in buffers], variant
     return buffers, dataclasses.replace(variant, unaligned=True) if unaligned else variant
 
 

@@ -256,3 +256,18 @@ def test_ranges_agree_with_a_set():
         adding = rng.random() < 0.5
         (ranges.add if adding else ranges.remove)(low, high)
         (members.update if adding else members.difference_update)(range(low, high))
+
+
+def test_generated_kernels_never_see_a_misaligned_argument(target):
+    module = mlirlab.from_mlir(
+        """func.func @f(%a: tensor<64xf32>, %b: tensor<64xf32>) -> tensor<64xf32> {
+          %c = arith.addf %a, %b : tensor<64xf32>
+          return %c : tensor<64xf32>
+        }""",
+        target=target,
+    )
+    a, resumed = floats(65), module.stages["gpu"].compile()["f"]
+    for f in (module["f"], resumed) * 3:
+        assert_array_equal(f(a[1:], a[:-1]), 2 * floats(64) + 1)
+    assert module["f"].prepare([a[1:], a[:-1]]).build.variant.unaligned
+    assert not np.shares_memory(*(each.array for each in resumed.prepare([a[1:], a[:-1]]).arguments))
