@@ -25,10 +25,11 @@ def faults(ops: list[ir.Operation]) -> Iterator[tuple[ir.Operation, Fault]]:
     for array, frees in _frees(ops).items():
         flag = None
         for user in _users(array):
-            orders = {_order(free, user, _block(array)) for free in frees}
-            if "after" in orders:
+            orders = (_order(free, user, _block(array)) for free in frees)
+            order = next((each for each in orders if each != "before"), "before")
+            if order == "after":
                 yield user, Fault(ALWAYS, AFTER_FREE)
-            elif "either" in orders and _is_sequential(array):
+            elif order == "either" and _is_sequential(array):
                 flag = flag or _flag(array, frees)
                 yield user, _if_set(flag)
 

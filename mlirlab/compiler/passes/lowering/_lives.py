@@ -1,7 +1,7 @@
 """How long a block uses a buffer."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from mlir import ir
@@ -36,21 +36,34 @@ class Lives:
         self._returned: dict[ir.Value, list[int] | None] = {}
         self.terminator = functools.cache(_regions.terminator)  # Finding one takes a walk along its block.
 
-    def of(self, buffer: ir.Value, block: ir.Block) -> Life | None:
-        """None if the buffer is freed, or may be kept anywhere that cannot be seen."""
-        last, exits, end = None, set(), self.terminator(block)
+    def of(self, owned: Sequence[ir.Value], block: ir.Block) -> dict[ir.Value, Life | None]:
+        """None for a buffer that is freed, or may be kept anywhere that cannot be seen."""
+        lives: dict[ir.Value, Life | None] = {}
+        for buffer in reversed(owned):  # A later value may be an earlier buffer, whose life then includes its own.
+            lives[buffer] = self._life(buffer, block, lives)
+        return lives
+
+    def _life(self, buffer: ir.Value, block: ir.Block, known: Mapping[ir.Value, Life | None]) -> Life | None:
+        users, exits, end = [], set(), self.terminator(block)
         seen, pending = {buffer}, [buffer]
         while pending:
-            for user, position in uses(pending.pop()):
+            if (value := pending.pop()) in known:
+                if (life := known[value]) is None:
+                    return None
+                users += [life.last] if life.last else []
+                exits.update(life.exits)
+                continue
+            for user, position in uses(value):
                 if user == end:
                     exits.add(position)
                     continue
                 aliases, within = self._aliases(user, position), _ancestor_in(block, user)
                 if aliases is None or within is None or within == end:
                     return None
-                last = within if last is None or last.is_before_in_block(within) else last
+                users.append(within)
                 pending += [alias for alias in aliases if alias not in seen]
                 seen.update(aliases)
+        last = functools.reduce(lambda a, b: b if a.is_before_in_block(b) else a, users) if users else None
         return Life(last, sorted(exits))
 
     def _aliases(self, op: ir.Operation, position: int) -> Sequence[ir.Value] | None:
@@ -69,7 +82,7 @@ class Lives:
         argument = walk.body(function).arguments[position]
         if argument not in self._returned:
             self._returned[argument] = None  # What a recursive call sees.
-            life = self.of(argument, walk.body(function)) if len(function.regions[0].blocks) == 1 else None
+            life = self._life(argument, walk.body(function), {}) if len(function.regions[0].blocks) == 1 else None
             self._returned[argument] = life.exits if life else None
         exits = self._returned[argument]
         return None if exits is None else [op.results[number] for number in exits]

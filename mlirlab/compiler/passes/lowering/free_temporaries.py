@@ -123,8 +123,7 @@ class _Freer:
         end, owning = self.lives.terminator(block), set(owned)
         leaving = {n: self._sources(value, block, owning) for n, value in enumerate(end.operands)}
         frees, handed = [], {n: values for n, values in leaving.items() if values is not None}
-        for buffer in owned:
-            life = self.lives.of(buffer, block)
+        for buffer, life in reversed(self.lives.of(owned, block).items()):
             exits = [n for n, values in leaving.items() if values and buffer in values]
             if life is None or len(exits) > 1 or any(leaving[n] is None for n in life.exits):
                 handed = {n: values for n, values in handed.items() if n not in exits}
