@@ -53,7 +53,7 @@ def test_buffers_that_a_loop_carries_are_freed(body, factor):
         "memref.store %m, %keep[] : memref<memref<4xf32>>",
         "%p = memref.extract_aligned_pointer_as_index %m : memref<4xf32> -> index\nvector.print %p : index",
         '"accel.keep"(%m) : (memref<4xf32>) -> ()',
-        "cf.br ^next(%m : memref<4xf32>)\n^next(%n: memref<4xf32>):",
+        "cf.br ^next(%m : memref<4xf32>)\n^next(%n: memref<4xf32>):\nmemref.dealloc %n : memref<4xf32>",
         "%t = async.execute {\n%v = memref.cast %m : memref<4xf32> to memref<?xf32>\nasync.yield\n}",
     ],
 )

@@ -109,6 +109,23 @@ def test_buffers_that_move_along_the_carried_values_are_freed(little_memory):
     assert mlirlab.from_mlir(text)["f"](79, True, True) == 23416728348467685
 
 
+def test_a_function_of_several_blocks_frees_on_each_return(little_memory):
+    branching = f"""func.func private @first(%flag: i1, %a: {T}) -> i64 {{
+      %c0 = arith.constant 0 : index
+      {add("%m", "%a", "%a")}
+      cf.cond_br %flag, ^read(%m : {T}), ^other
+    ^other:
+      %x = memref.load %m[%c0] : {T}
+      return %x : i64
+    ^read(%n: {T}):
+      %y = memref.load %n[%c0] : {T}
+      return %y : i64
+    }}"""
+    body = f"%y = func.call @first(%p, %a) : (i1, {T}) -> i64\nmemref.store %y, %t[%c0] : {T}\n" + leave(["%t"])
+    text = branching + MODULE.replace("BODY", loop(["%r"], "%i", {"%t": "%a"}, body))
+    assert [mlirlab.from_mlir(text)["f"](60, flag, True) for flag in (False, True)] == [2**60] * 2
+
+
 class Generator:
     """Random nests that hand buffers on in every way."""
 

@@ -1,6 +1,7 @@
 """How long a block uses a buffer."""
 
 import functools
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -16,7 +17,10 @@ _BORROWERS = (
     *("memref.atomic_rmw", "memref.generic_atomic_rmw", "bufferization.clone", "affine.load", "affine.store"),
     *("affine.vector_", "affine.prefetch", "vector.", "linalg."),
 )
-_FORWARDERS = ("arith.select", "scf.for", "scf.while", "affine.for", "scf.yield", "scf.condition", "affine.yield")
+_FORWARDERS = (
+    *("arith.select", "scf.for", "scf.while", "affine.for", "scf.yield", "scf.condition", "affine.yield"),
+    *("cf.br", "cf.cond_br", "cf.switch"),
+)
 
 
 class Life(NamedTuple):
@@ -65,6 +69,19 @@ class Lives:
                 seen.update(aliases)
         last = functools.reduce(lambda a, b: b if a.is_before_in_block(b) else a, users) if users else None
         return Life(last, sorted(exits))
+
+    def ends_with_function(self, buffer: ir.Value) -> bool:
+        """Whether a buffer that crosses blocks is never freed, returned or kept."""
+        values, seen = [buffer], {buffer}
+        for value in values:
+            for user, position in uses(value):
+                aliases = self._aliases(user, position)
+                around = itertools.takewhile(lambda op: op.name != "func.func", walk.ancestors(user))
+                if aliases is None or not all(op.name.startswith(STRUCTURED) for op in around):
+                    return False
+                values += [alias for alias in aliases if alias not in seen]
+                seen.update(aliases)
+        return True
 
     def _aliases(self, op: ir.Operation, position: int) -> Sequence[ir.Value] | None:
         """The values that may hold the op's operand afterwards. None if that is not known."""

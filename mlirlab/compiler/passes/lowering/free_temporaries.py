@@ -17,7 +17,8 @@ from ...ir import buffers, walk
 from ._lives import STRUCTURED, Lives
 
 _ALLOCATIONS = ("memref.alloc", "bufferization.clone")
-_WHOLE_VIEWS = ("memref.cast", "memref.expand_shape", "memref.collapse_shape")
+# These keep their buffer's address, so that freeing or comparing one is as good.
+_VIEWS = ("memref.cast", "memref.expand_shape", "memref.collapse_shape", "memref.subview", "memref.transpose")
 _BRANCHES = ("scf.if", "affine.if", "scf.index_switch")
 
 
@@ -30,8 +31,8 @@ class _Origin(NamedTuple):
 
 class _Free(NamedTuple):
     buffer: ir.Value
-    after: ir.Operation | None
-    """None at the start of its block."""
+    last: ir.Operation | None
+    """The op that it follows, or the terminator that it precedes. None at the start of the buffer's block."""
     unless: tuple[ir.Value, ...] = ()
 
 
@@ -59,12 +60,22 @@ class _Freer:
         if function not in self._results:
             self._results[function] = {}  # What a recursive call sees.
             blocks = list(function.regions[0].blocks)
-            plans = [self._plan(block, self._owned(block)) for block in blocks]
+            owned = [self._owned(block) for block in blocks]
+            plans = [self._plan(*each) for each in zip(blocks, owned, strict=True)]
+            if len(blocks) > 1:
+                plans.append(self._plan_for_returns(blocks, owned[0], plans[0]))
             for plan in plans:
                 self._carry_out(plan)
             if len(blocks) == 1:
                 self._results[function] = {n: self._outside(values, blocks) for n, values in plans[0].handed.items()}
         return self._results[function]
+
+    def _plan_for_returns(self, blocks: list[ir.Block], owned: list[ir.Value], first: _Plan) -> _Plan:
+        """What the first block makes and other blocks use is made once a call, so each return can free it."""
+        planned = {free.buffer for free in first.frees}
+        left = [buffer for buffer in owned if buffer not in planned and self.lives.ends_with_function(buffer)]
+        returns = [end for end in map(self.lives.terminator, blocks) if end.name == "func.return"]
+        return _Plan([_Free(buffer, end) for buffer in left for end in returns], {})
 
     def _owned(self, block: ir.Block) -> list[ir.Value]:
         """Deal with the block's ops. Returns their results that may be new buffers."""
@@ -130,7 +141,7 @@ class _Freer:
             elif not exits:
                 frees.append(_Free(buffer, life.last or walk.producer(buffer)))
             elif leaving[exits[0]] != [buffer] and _whole(end.operands[exits[0]]) != buffer:
-                frees.append(_Free(buffer, walk.children(block)[-2], (end.operands[exits[0]],)))
+                frees.append(_Free(buffer, end, (end.operands[exits[0]],)))
         return _Plan(frees, handed)
 
     def _sources(self, memref_value: ir.Value, block: ir.Block, owned: Collection[ir.Value]) -> list[ir.Value] | None:
@@ -149,12 +160,16 @@ class _Freer:
         return list(dict.fromkeys(found))
 
     def _carry_out(self, plan: _Plan) -> None:
-        for buffer, after, unless in plan.frees:
+        for buffer, last, unless in plan.frees:
             new, earlier = self._origins[buffer]
             if new:
-                place = ir.InsertionPoint.after(after) if after else ir.InsertionPoint.at_block_begin(buffer.owner)
-                with place, walk.holder(buffer).location:
+                with self._place(buffer, last), walk.holder(buffer).location:
                     self.lives.frees.add(_free(buffer, (*earlier, *unless)))
+
+    def _place(self, buffer: ir.Value, last: ir.Operation | None) -> ir.InsertionPoint:
+        if last is None:
+            return ir.InsertionPoint.at_block_begin(buffer.owner)
+        return ir.InsertionPoint(last) if last == self.lives.terminator(last.block) else ir.InsertionPoint.after(last)
 
 
 def _flow(
@@ -188,6 +203,6 @@ def _free(buffer: ir.Value, unless: Sequence[ir.Value]) -> ir.Operation:
 
 
 def _whole(value: ir.Value) -> ir.Value:
-    while (op := walk.producer(value)) is not None and op.name in _WHOLE_VIEWS:
+    while (op := walk.producer(value)) is not None and op.name in _VIEWS:
         value = op.operands[0]
     return value
