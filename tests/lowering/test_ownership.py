@@ -3,6 +3,7 @@
 import itertools
 import random
 
+import numpy as np
 import pytest
 
 import mlirlab
@@ -175,3 +176,36 @@ def test_random_nests_free_nothing_twice_or_early(seed):
     kept = mlirlab.from_mlir(text.replace(T, "memref<1xi64, 1>"), opt=0)["f"]
     for arguments in itertools.product((0, 1, 3), (False, True), (False, True)):
         assert freed(*arguments) == kept(*arguments)
+
+
+def test_sparse_tensors_that_a_loop_makes_are_freed(little_memory):
+    text = """#rows = #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>
+    func.func @f(%x: tensor<?x?xf64>, %n: index) -> index {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %r = scf.for %i = %c0 to %n step %c1 iter_args(%sum = %c0) -> index {
+        %s = sparse_tensor.convert %x : tensor<?x?xf64> to tensor<?x?xf64, #rows>
+        %count = sparse_tensor.number_of_entries %s : tensor<?x?xf64, #rows>
+        %next = arith.addi %sum, %count : index
+        scf.yield %next : index
+      }
+      return %r : index
+    }"""
+    assert mlirlab.from_mlir(text)["f"](np.tri(64), 500) == 500 * 64 * 65 // 2
+
+
+def test_a_view_that_a_branch_hands_on_is_freed(little_memory):
+    part = "memref<8xi64, strided<[1]>>"
+    body = f"""%view = scf.if %p -> {part} {{
+      {add("%new", "%t", "%t")}
+      %front = memref.subview %new[0][8][1] : {T} to {part}
+      scf.yield %front : {part}
+    }} else {{
+      %front = memref.subview %t[0][8][1] : {T} to {part}
+      scf.yield %front : {part}
+    }}
+    %y = memref.load %view[%c0] : {part}
+    memref.store %y, %t[%c0] : {T}
+    """
+    f = mlirlab.from_mlir(MODULE.replace("BODY", loop(["%r"], "%i", {"%t": "%a"}, body + leave(["%t"]))))["f"]
+    assert (f(60, True, True), f(60, False, True)) == (2**60, 1)

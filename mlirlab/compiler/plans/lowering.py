@@ -87,6 +87,8 @@ def _sparse() -> Iterable[Step]:
         _step("separate-tensors-from-buffers", "bufferization.to_", quiet=True),
         _step("sparsification-and-bufferization{sparse-emit-strategy=sparse-iterator}", "sparse_tensor.extract_iter"),
         _step("sparsification-and-bufferization", "sparse_tensor."),
+        # That pass drops the frees of sparse tensors. Without its own, `free-temporaries` can follow growing storage.
+        _step("expand-realloc{emit-deallocs=false}", "sparse_tensor.", quiet=True),
         _step("sparse-storage-specifier-to-llvm", "sparse_tensor."),
     )
 

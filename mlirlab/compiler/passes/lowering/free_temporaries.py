@@ -18,7 +18,14 @@ from ._lives import STRUCTURED, Lives
 
 _ALLOCATIONS = ("memref.alloc", "bufferization.clone")
 # These keep their buffer's address, so that freeing or comparing one is as good.
-_VIEWS = ("memref.cast", "memref.expand_shape", "memref.collapse_shape", "memref.subview", "memref.transpose")
+_VIEWS = (
+    "memref.cast",
+    "memref.expand_shape",
+    "memref.collapse_shape",
+    "memref.subview",
+    "memref.transpose",
+    "memref.reinterpret_cast",
+)
 _BRANCHES = ("scf.if", "affine.if", "scf.index_switch")
 
 
