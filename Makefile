@@ -31,4 +31,5 @@ $(BIN)/python:
 .PRECIOUS: .venv/%.installed
 .venv/%.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	$(BIN)/python -m compileall -q mlirlab
 	touch $@

@@ -30,7 +30,7 @@ def _load(path: str) -> ctypes.CDLL:
         # This one brings a second copy of MLIR, whose type identifiers would then abort a later use of the bindings.
         if "mlir_c_runner_utils" in path:
             for core in toolchain.bindings_core():
-                ctypes.CDLL(core)
+                ctypes.CDLL(str(core))
         return ctypes.CDLL(path)
     except OSError as error:
         raise CompileError(f"Cannot load a library: {error}") from None

@@ -15,11 +15,13 @@ if sys.platform == "darwin":
     _ACTION = [("handler", c_void_p), ("mask", ctypes.c_uint32), ("flags", c_int)]
     _STACK = [("base", c_void_p), ("size", c_size_t), ("flags", c_int)]
     COMPILER_SUPPORT = "/usr/lib/libSystem.B.dylib"
+    _STDOUT = "__stdoutp"
 else:
     _ON_STACK, _RESTART, _NO_DEFER = 0x08000000, 0x10000000, 0x40000000
     _ACTION = [("handler", c_void_p), ("mask", ctypes.c_uint64 * 16), ("flags", c_int), ("restorer", c_void_p)]
     _STACK = [("base", c_void_p), ("flags", c_int), ("size", c_size_t)]
     COMPILER_SUPPORT = "libgcc_s.so.1"
+    _STDOUT = "stdout"
 
 
 class _Action(ctypes.Structure):
@@ -38,6 +40,12 @@ def handle(signal: int, handler: int, previous: int, own_stack: bool) -> None:
 
 def use_signal_stack(memory: "ctypes.Array[ctypes.c_char]") -> None:
     libc.sigaltstack(byref(_Stack(base=ctypes.addressof(memory), size=len(memory))), None)
+
+
+def buffer_stdout(memory: "ctypes.Array[ctypes.c_char] | None") -> None:
+    """Have C's `stdout` collect its output in `memory`, or with None write it at once."""
+    full, none = 0, 2
+    libc.setvbuf(c_void_p.in_dll(libc, _STDOUT), memory, full if memory else none, c_size_t(len(memory or "")))
 
 
 def stack_floor() -> int:

@@ -1,6 +1,7 @@
 """Sends what native code prints to `sys.stdout`, in order with what Python prints."""
 
 import contextlib
+import ctypes
 import os
 import sys
 import tempfile
@@ -10,7 +11,11 @@ from typing import IO
 
 from ... import limits
 from ...errors import RunError
-from .platform import libc
+from .platform import buffer_stdout, libc
+
+# Under `python -u`, C makes a system call for every piece of a line, which is twenty times slower.
+_UNBUFFERED = getattr(sys.__stdout__, "write_through", False)
+_BUFFER = ctypes.create_string_buffer(8192)
 
 
 class _Capture:
@@ -31,6 +36,8 @@ class _Capture:
                 libc.fflush(None)
                 self.saved = os.dup(1)
                 os.dup2(self.file.fileno(), 1)
+                if _UNBUFFERED:
+                    buffer_stdout(_BUFFER)
             self.users += 1
 
     def stop(self) -> None:
@@ -40,6 +47,8 @@ class _Capture:
             if self.users or not self.file:
                 return
             libc.fflush(None)
+            if _UNBUFFERED:
+                buffer_stdout(None)
             os.dup2(self.saved, 1)
             os.close(self.saved)
             self.file.seek(0)
