@@ -5,7 +5,6 @@ tests that, and otherwise runs a build in which no pass relies on it.
 """
 
 import enum
-import itertools
 from collections.abc import Iterator
 
 from mlir import ir
@@ -181,7 +180,7 @@ def _forwarded(op: ir.Operation) -> Iterator[ir.Value]:
     if not len(op.successors):
         structured = op if len(op.regions) else op.parent
         yield from _memrefs(structured.results)
-        for block in itertools.chain.from_iterable(region.blocks for region in structured.regions):
+        for block in walk.blocks(structured):
             yield from _memrefs(block.arguments)
 
 

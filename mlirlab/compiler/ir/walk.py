@@ -5,6 +5,10 @@ from collections.abc import Iterator
 from mlir import ir
 
 FUNCTIONS = ("func.func", "llvm.func", "gpu.func", "async.func")
+_SEQUENTIAL = (
+    *("builtin.module", "func.func", "affine.for", "affine.if"),
+    *("scf.for", "scf.if", "scf.while", "scf.index_switch", "scf.execute_region"),
+)
 
 
 def ops(root: ir.Operation, *prefixes: str) -> list[ir.Operation]:
@@ -34,8 +38,35 @@ def body(op: ir.Operation) -> ir.Block:
     return op.regions[0].blocks[0]
 
 
+def blocks(op: ir.Operation) -> list[ir.Block]:
+    """Those of all the op's regions."""
+    return [block for region in op.regions for block in region.blocks]
+
+
+def terminator(block: ir.Block) -> ir.Operation:
+    return block.operations[len(block.operations) - 1].operation
+
+
+def defined(op: ir.Operation) -> list[ir.Value]:
+    """The op's results, and the arguments of its blocks."""
+    return [*op.results, *(argument for block in blocks(op) for argument in block.arguments)]
+
+
 def has_body(function: ir.Operation) -> bool:
     return len(function.regions[0].blocks) > 0
+
+
+def is_declaration(op: ir.Operation) -> bool:
+    return op.name in FUNCTIONS and not has_body(op)
+
+
+def called(op: ir.Operation) -> str:
+    """The name of the function that `op` calls directly. Empty for any other op."""
+    return (
+        str(op.attributes["callee"].value)
+        if op.name in ("func.call", "llvm.call") and "callee" in op.attributes
+        else ""
+    )
 
 
 def symbol(op: ir.Operation) -> str:
@@ -58,6 +89,12 @@ def ancestors(op: ir.Operation) -> Iterator[ir.Operation]:
         yield op
 
 
+def is_sequential(op: ir.Operation) -> bool:
+    """Whether the regions of `op` are plain host code. A GPU kernel, a thread's region or a parallel loop has been
+    scheduled by whoever wrote it."""
+    return all(each.name in _SEQUENTIAL for each in (op, *ancestors(op)))
+
+
 def producer(value: ir.Value) -> ir.Operation | None:
     """The op that defines `value`; None for a block argument."""
     owner = value.owner
@@ -71,6 +108,11 @@ def holder(value: ir.Value) -> ir.Operation:
 
 def users(value: ir.Value) -> list[ir.Operation]:
     return [use.owner.operation for use in value.uses]
+
+
+def uses(value: ir.Value) -> list[tuple[ir.Operation, int]]:
+    """Each user with its operand number. Unlike `value.uses`, this stays valid while operands change."""
+    return [(use.owner.operation, use.operand_number) for use in value.uses]
 
 
 def constant(value: ir.Value) -> int | None:

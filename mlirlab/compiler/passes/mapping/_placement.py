@@ -35,7 +35,7 @@ class Placement:
 
     def _candidates(self, holder: ir.Operation, called: set[ir.Operation]) -> Iterator[ir.Operation]:
         """The outermost ops that a kernel can stand in for. Adds the functions that those call to `called`."""
-        for op in [op for region in holder.regions for block in region.blocks for op in walk.children(block)]:
+        for op in [op for block in walk.blocks(holder) for op in walk.children(block)]:
             if op.name == "scf.parallel" or _statements.is_structured(op) or _effects.is_copy(op):
                 try:
                     called |= self._check(op)

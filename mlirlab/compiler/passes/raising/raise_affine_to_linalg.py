@@ -17,12 +17,6 @@ from ._model import Nest, Refusal
 from ._reader import LOOPS, Reader
 from ._writer import Writer
 
-# Loops inside anything else, such as a GPU kernel or a parallel loop, have been scheduled already.
-_SEQUENTIAL = (
-    *("builtin.module", "func.func", "affine.for", "affine.if"),
-    *("scf.for", "scf.if", "scf.while", "scf.index_switch", "scf.execute_region"),
-)
-
 
 def run(module: ir.Operation) -> list[Note]:
     for function in walk.symbols(module).values():
@@ -34,7 +28,7 @@ def run(module: ir.Operation) -> list[Note]:
     for loop in walk.named(module, *LOOPS):
         around = list(walk.ancestors(loop))
         in_function = any(op.name == "func.func" for op in around)
-        if in_function and all(op.name in _SEQUENTIAL and op not in nests for op in around):
+        if in_function and walk.is_sequential(loop.parent) and not any(op in nests for op in around):
             try:
                 nests[loop] = _analyse(loop, memory)
             except Refusal as refusal:

@@ -123,8 +123,7 @@ def _plain(of: ir.Type) -> ir.Type:
 
 def drop_spaces(kernels: ir.Operation) -> None:
     for op in walk.ops(kernels):
-        arguments = [argument for region in op.regions for block in region.blocks for argument in block.arguments]
-        for value in (*op.results, *arguments):
+        for value in walk.defined(op):
             value.set_type(_plain(value.type))
         if key := {"func.func": "function_type", "memref.global": "type"}.get(op.name):
             op.attributes[key] = ir.TypeAttr.get(_plain(op.attributes[key].value))

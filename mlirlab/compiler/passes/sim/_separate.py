@@ -35,8 +35,7 @@ def _needed(kernel: str, symbols: dict[str, ir.Operation]) -> dict[str, ir.Opera
             key = _REFERENCES[op.name]
             if key not in op.attributes or (name := op.attributes[key].value) in needed:
                 continue
-            is_declaration = symbols[name].name in walk.FUNCTIONS and not walk.has_body(symbols[name])
-            if is_declaration and not name.startswith("mlirlab_") and name != "printf":
+            if walk.is_declaration(symbols[name]) and not name.startswith("mlirlab_") and name != "printf":
                 raise error_at(op, f"A simulated kernel cannot call @{name}, which has no body in its gpu.module.")
             needed[name] = symbols[name]
             pending.append(name)

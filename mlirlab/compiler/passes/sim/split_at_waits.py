@@ -46,8 +46,7 @@ def run(module: ir.Operation) -> None:
 
 
 def _waits(root: ir.Operation) -> list[ir.Operation]:
-    wait = ir.FlatSymbolRefAttr.get(PREFIX + "wait")
-    return [op for op in walk.named(root, "llvm.call") if "callee" in op.attributes and op.attributes["callee"] == wait]
+    return [op for op in walk.named(root, "llvm.call") if walk.called(op) == PREFIX + "wait"]
 
 
 def _waits_outside(module: ir.Operation, kernel: ir.Operation) -> list[ir.Operation]:

@@ -63,9 +63,7 @@ class _Watcher:
         if op.name == "llvm.mlir.addressof":
             variable = self._runtime.symbols[op.attributes["global_name"].value]
             return None if "constant" in variable.attributes else Access.SHARED
-        if op.name == "llvm.call" and op.attributes.get("callee") == ir.FlatSymbolRefAttr.get(
-            PREFIX + "dynamic_memory"
-        ):
+        if walk.called(op) == PREFIX + "dynamic_memory":
             return Access.SHARED
         return None if op.name == "llvm.alloca" else Access(0)
 

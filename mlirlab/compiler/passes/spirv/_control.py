@@ -8,7 +8,6 @@ from mlir.dialects import scf, ub
 
 from ...ir import build, walk
 from ..lowering import _regions
-from ..lowering._values import uses
 from ._numbers import Number
 
 Values = Sequence[ir.Value]
@@ -53,8 +52,8 @@ def poison(kind: ir.Type) -> Number:
 
 def guard(op: ir.Operation, condition: Callable[[], Number]) -> None:
     """Have `op` run only where `condition` holds. Elsewhere its results are poison."""
-    used = [each for each in op.results if uses(each)]
-    types, users = [each.type for each in used], [uses(each) for each in used]
+    used = [each for each in op.results if walk.uses(each)]
+    types, users = [each.type for each in used], [walk.uses(each) for each in used]
     with build.before(op):
         holder = scf.IfOp(condition().value, types, has_else=bool(types))
         op.move_before(scf.YieldOp(used, ip=ir.InsertionPoint(holder.then_block)))
@@ -83,7 +82,7 @@ def sources(value: ir.Value) -> list[ir.Value]:
     if op.name not in ("scf.if", "scf.for", "scf.while"):
         return []
     # During a rewrite, a new terminator stands before the old one, and new arguments after the old ones.
-    blocks = [block for region in op.regions for block in region.blocks]
+    blocks = walk.blocks(op)
     lasts = [next(each for each in walk.children(block) if each.name in _TERMINATORS) for block in blocks]
     back = at - len(op.results if is_result else value.owner.arguments)
     if op.name == "scf.while":

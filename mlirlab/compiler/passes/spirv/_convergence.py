@@ -40,7 +40,7 @@ class _Converger:
                 if active and not op.name.startswith(_HARMLESS):
                     _control.guard(op, functools.partial(Number, active.value))
             elif op.name != "scf.while" and _are_uniform(list(op.operands)[:3]):
-                for block in [block for region in op.regions for block in region.blocks]:
+                for block in walk.blocks(op):
                     yield from self.visit(walk.children(block), active)
             else:
                 with build.before(op):

@@ -38,9 +38,8 @@ class Splitter(abc.ABC):
                         op = self._rebuild(op)
                     elif (results := self.rewrite(op)) is not None:
                         self._bind(op.results, [part for parts in results for part in parts])
-            for region in op.regions:
-                for inner in region.blocks:
-                    self.visit(inner)
+            for inner in walk.blocks(op):
+                self.visit(inner)
 
     def _is_touched(self, op: ir.Operation) -> bool:
         if any(each in self.parts for each in op.operands):

@@ -127,7 +127,7 @@ class _Translator:
             return [variable(each) for each in types]
 
     def _if(self, op: ir.Operation, condition: ir.Value) -> Values:
-        types, bodies = [each.type for each in op.results], [block for region in op.regions for block in region.blocks]
+        types, bodies = [each.type for each in op.results], walk.blocks(op)
         results = self._variables(types)
         header, *branches, merge = _construct("selection", 2 + len(bodies))
         spirv.BranchConditionalOp(condition, [], [], *(*branches, merge)[:2], ip=ir.InsertionPoint(header))

@@ -8,7 +8,6 @@ from mlir import ir
 
 from ....backends.vulkan import protocol
 from ...ir import build, walk
-from ..lowering._regions import terminator
 from . import _control, _reports
 from ._kernels import Kernel, kernels
 from ._numbers import word
@@ -26,7 +25,7 @@ def run(module: ir.Operation) -> None:
         if _MARK not in kernel.op.attributes and _iterations(kernel.body) >= _BUDGET:
             kernel.op.attributes[_MARK] = ir.UnitAttr.get()
             with walk.named(kernel.op, "scf.for", "scf.while")[0].location:
-                with ir.InsertionPoint(terminator(kernel.body)):
+                with ir.InsertionPoint(walk.terminator(kernel.body)):
                     _test(kernel)
                 with kernel.at_start():
                     _dismiss_padding(Kernel(kernel.op))
@@ -36,7 +35,7 @@ def _iterations(block: ir.Block) -> int:
     """At most how many a thread makes. The driver runs a loop's body once more than the loop does."""
     total = 0
     for op in walk.children(block):
-        inside = sum(_iterations(inner) for region in op.regions for inner in region.blocks)
+        inside = sum(map(_iterations, walk.blocks(op)))
         if op.name == "scf.for":
             start, end, step = map(walk.constant, list(op.operands)[:3])
             trips = _BUDGET if start is None or end is None or not step else len(range(start, end, step))

@@ -151,7 +151,7 @@ class _Narrower:
 
     def _carry(self, op: ir.Operation, positions: list[int], made: list[ir.Value]) -> None:
         """What passes through control flow has 64 bits, but for the counters of loops."""
-        arguments = [each for region in op.regions for block in region.blocks for each in block.arguments]
+        arguments = [each for block in walk.blocks(op) for each in block.arguments]
         if op.name == "scf.for" and 0 in positions:
             start, end, step = (self._ranges[each] for each in list(op.operands)[:3])
             is_natural = "unsignedCmp" not in op.attributes or min(start[0], end[0]) >= 0

@@ -6,7 +6,6 @@ Booleans stay, as long as only logic is done on them.
 from mlir import ir
 
 from ...ir import build, walk
-from ..lowering._values import uses
 from ._kernels import kernels, require_scalar
 from ._numbers import Number, constant, integer, where
 
@@ -24,8 +23,7 @@ def run(module: ir.Operation) -> None:
             (op, [_width(op, each) for each in op.operands], [_width(op, each) for each in op.results]) for op in ops
         ]
         for op in ops:
-            arguments = [each for region in op.regions for block in region.blocks for each in block.arguments]
-            for value in (*op.results, *arguments):
+            for value in walk.defined(op):
                 if _width(op, value) > 1:
                     value.set_type(_holder(value.type.width))
         for op, operands, results in plans:
@@ -115,7 +113,7 @@ def _compute(op: ir.Operation, operands: list[int], results: list[int]) -> None:
 
 def _wrap(value: ir.Value, width: int) -> None:
     """Have the value's users see only its low bits."""
-    users = uses(value)
+    users = walk.uses(value)
     wrapped = _truncated(Number(value), width).value
     for user, position in users:
         user.operands[position] = wrapped
