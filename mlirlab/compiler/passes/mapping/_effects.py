@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from mlir import ir
 
-from ...ir import buffers, walk
+from ...ir import buffers, marks, walk
 from ._accesses import is_strided
 
 _PURE = ("arith.", "math.", "complex.", "index.", "ub.", "linalg.index", "linalg.yield", "affine.apply")
@@ -17,7 +17,6 @@ _ON_DEVICE = (
     *("memref.subview", "memref.cast", "memref.expand_shape", "memref.collapse_shape", "memref.transpose"),
     *("memref.reinterpret_cast", "memref.extract_strided_metadata"),
 )
-_ERROR_DETAIL = "mlirlab_detail"
 
 
 @dataclass
@@ -36,7 +35,7 @@ def of(ops: Iterable[ir.Operation]) -> Effects:
             continue
         if op.name == "memref.dealloc":
             effects.writes.append(op.operands[0])
-        is_call = op.name.startswith("func.call") and not _is_error_detail(op)
+        is_call = op.name.startswith("func.call") and walk.called(op) != marks.DETAIL
         effects.calls |= is_call or not op.name.startswith((*_ON_DEVICE, "memref.", "func.")) or "print" in op.name
         for position, operand in enumerate(op.operands):
             if buffers.is_memref(operand):
@@ -70,7 +69,7 @@ def host_only(op: ir.Operation, called: set[ir.Operation], _depth: int = 0) -> i
     for inner in walk.ops(op)[1:]:
         if inner.name == "func.call":
             function = buffers.callee(inner)
-            if _is_error_detail(inner) or function in called:
+            if walk.called(inner) == marks.DETAIL or function in called:
                 continue
             if function is None or not walk.has_body(function) or _depth > 8 or host_only(function, called, _depth + 1):
                 return inner
@@ -78,10 +77,6 @@ def host_only(op: ir.Operation, called: set[ir.Operation], _depth: int = 0) -> i
         elif not (_runs_on_device(inner) or (op.name == "scf.parallel" and _has_device_form(inner, op))):
             return inner
     return None
-
-
-def _is_error_detail(op: ir.Operation) -> bool:
-    return op.name == "func.call" and bool(op.attributes["callee"].value == _ERROR_DETAIL)
 
 
 def _runs_on_device(op: ir.Operation) -> bool:

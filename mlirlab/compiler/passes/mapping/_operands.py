@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from mlir import ir
 from mlir.dialects import memref, nvgpu
 
+from ...ir import marks
 from . import _accesses, _index, _packs
 from ._accesses import Access, Point, Space
 from ._contractions import Factor
@@ -83,7 +84,7 @@ class Operand:
                 batch, fast = batches.point(number), chunk * CHUNK
                 values = problem.factors(value, problem.packs(batch, (self._slow, slow), (self._fast, fast), CHUNK))
                 store = _packs.put(values, buffer, self._indices(batch, slow, fast))
-                store.attributes[_packs.OVERWRITES] = ir.UnitAttr.get()
+                store.attributes[marks.OVERWRITES] = ir.UnitAttr.get()
         return buffer
 
 

@@ -8,13 +8,12 @@ from dataclasses import dataclass, field
 from mlir import ir
 from mlir.dialects import memref, vector
 
+from ...ir import marks
 from . import _index
 from ._accesses import WIDEST, Access, Loop, Point
 from ._index import Index, Test, Values
 from ._statements import Statement
 
-OVERWRITES = "mlirlab.overwrites"
-"""On a store: the launch writes all of that buffer and reads none of what it held."""
 Stores = Mapping[Access, bool]
 """Accesses to store, each with whether the launch overwrites its buffer."""
 
@@ -104,7 +103,7 @@ class Pack:
                 for lane in range(0, self.lanes.count, width):
                     op = put(self.values[access][lane : lane + width], access.buffer, access.indices(self.points[lane]))
                     if overwrites:
-                        op.attributes[OVERWRITES] = ir.UnitAttr.get()
+                        op.attributes[marks.OVERWRITES] = ir.UnitAttr.get()
 
     def _build(
         self, statement: Statement, lane: int, given: dict[ir.Value, ir.Value], ops: list[ir.Operation], wanted: Values

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from mlir import ir
 from mlir.dialects import linalg
 
-from ...ir import buffers, walk
-from ..optimise._kernel import ORDERED
+from ...ir import buffers, marks, walk
 from . import _accesses, _combiners, _effects, _index
 from ._accesses import Access, Loop, Point
 from ._index import Values
@@ -73,7 +72,7 @@ class Statement:
 
     @property
     def ordered(self) -> bool:
-        return ORDERED in self.op.attributes
+        return marks.ORDERED in self.op.attributes
 
     @property
     def accumulators(self) -> Values:

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from mlir import ir
 from mlir.dialects import linalg, memref
 
-from ...ir import build, walk
+from ...ir import build, marks, walk
 from . import _named
 from ._linear import Linear, Values, extreme, to_map
 from ._model import Access, Element, Loop, Nest, Statement, Temporary, counters
 
-ORDERED = "mlirlab.ordered"
 _DYNAMIC = ir.ShapedType.get_dynamic_size()
 
 
@@ -54,7 +53,7 @@ class Writer:
         else:
             op = self._generic(statement)
         if statement.reductions:
-            op.attributes[ORDERED] = ir.UnitAttr.get()
+            op.attributes[marks.ORDERED] = ir.UnitAttr.get()
 
     def _generic(self, statement: Statement) -> ir.OpView:
         inputs, outputs, reductions = statement.inputs, statement.outputs, statement.reductions

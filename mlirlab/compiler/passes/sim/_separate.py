@@ -3,7 +3,7 @@
 from mlir import ir
 
 from ....backends.sim.protocol import Kernel, Variable
-from ...ir import session, signatures, walk
+from ...ir import marks, session, signatures, walk
 from ...ir.diagnostics import error_at
 from ...snapshot import Snapshot
 from ..checks._operands import element_bytes
@@ -35,7 +35,7 @@ def _needed(kernel: str, symbols: dict[str, ir.Operation]) -> dict[str, ir.Opera
             key = _REFERENCES[op.name]
             if key not in op.attributes or (name := op.attributes[key].value) in needed:
                 continue
-            if walk.is_declaration(symbols[name]) and not name.startswith("mlirlab_") and name != "printf":
+            if walk.is_declaration(symbols[name]) and not name.startswith(marks.RUNTIME) and name != "printf":
                 raise error_at(op, f"A simulated kernel cannot call @{name}, which has no body in its gpu.module.")
             needed[name] = symbols[name]
             pending.append(name)

@@ -11,7 +11,6 @@ from . import _control
 from ._kernels import Array, Kernel
 from ._numbers import Number, integer, word
 
-DETAIL = "mlirlab_detail"
 EXIT = "mlirlab_exit"
 """A call of this function ends the thread."""
 MESSAGES = "mlirlab.messages"

@@ -3,12 +3,10 @@
 from mlir import ir
 from mlir.dialects import memref, scf
 
-from ...ir import build, walk
+from ...ir import build, marks, walk
 from ...ir.diagnostics import error_at
 from ..lowering import _regions
 from ._kernels import KERNEL, kernels
-
-_OURS = "mlirlab_"
 
 
 def run(module: ir.Operation) -> None:
@@ -34,7 +32,7 @@ def _inline_calls(function: ir.Operation, symbols: dict[str, ir.Operation], call
             _inline_calls(copy, symbols, (*callers, name))
             build.replace(op, *_regions.inline(copy.regions[0], op, list(op.operands)))
             copy.erase()
-        elif not name.startswith(_OURS):
+        elif not name.startswith(marks.RUNTIME):
             raise error_at(op, f"A Vulkan kernel cannot call @{name}, which is only declared.")
 
 

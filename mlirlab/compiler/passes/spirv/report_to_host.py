@@ -5,7 +5,7 @@ import functools
 from mlir import ir
 
 from ....backends.vulkan import protocol
-from ...ir import build, walk
+from ...ir import build, marks, walk
 from ..gpu import _formats
 from . import _control, _reports
 from ._kernels import Kernel, is_workgroup, kernels, load, require_scalar, store, variable
@@ -26,7 +26,7 @@ def run(module: ir.Operation) -> None:
 
 def _record_failures(kernel: Kernel, assertions: list[ir.Operation]) -> None:
     """A thread that fails ends, unless others may wait for it at a barrier: then it goes on, but writes nothing."""
-    calls = [op for op in walk.named(kernel.op, "func.call") if op.attributes["callee"].value == _reports.DETAIL]
+    calls = [op for op in walk.named(kernel.op, "func.call") if walk.called(op) == marks.DETAIL]
     details = {op.block: op for op in calls}
     healthy = _silence_after_failure(kernel) if walk.named(kernel.op, "gpu.barrier") else None
     for op in assertions:
