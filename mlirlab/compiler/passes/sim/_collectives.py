@@ -7,11 +7,11 @@ from mlir import ir
 from mlir.dialects import arith, func, scf, vector
 
 from ....backends.sim.protocol import BLOCK_THREADS, WARP, Needs
-from ...ir import build, walk
+from ...ir import attributes, build, walk
 from ...ir.diagnostics import error_at
 from ..lowering._values import integers, reinterpret, scalar
 from . import _positions
-from ._combining import combine, enumerator
+from ._combining import combine
 from ._runtime import Runtime, word
 
 _Combiner = Callable[[ir.Value, ir.Value], ir.Value]
@@ -70,7 +70,7 @@ def _barrier(runtime: Runtime, op: ir.Operation) -> list[ir.Value]:
 def _shuffle(runtime: Runtime, op: ir.Operation) -> list[ir.Value]:
     offset, lane = _unsigned(op.operands[1]), _positions.lane(runtime)
     width = arith.minui(_unsigned(op.operands[2]), build.index(WARP))
-    mode = enumerator(op.attributes["mode"])
+    mode = attributes.enumerator(op, "mode")
     source = offset if mode == "idx" else {"xor": arith.xori, "up": arith.subi, "down": arith.addi}[mode](lane, offset)
     return _from_source(runtime, op, width, source, arith.cmpi(arith.CmpIPredicate.ult, source, width))
 
@@ -116,7 +116,7 @@ def _reduce(runtime: Runtime, op: ir.Operation, needs: int, size: int, stride: i
 
 def _combiner(runtime: Runtime, op: ir.Operation) -> _Combiner:
     if "op" in op.attributes:
-        return lambda left, right: combine(enumerator(op.attributes["op"]), left, right)
+        return lambda left, right: combine(attributes.enumerator(op, "op"), left, right)
     kind, name = op.result.type, runtime.fresh_name("combine")
     function = func.FuncOp(name, ([kind, kind], [kind]), visibility="private", ip=runtime.at_top())
     for block in list(op.regions[0].blocks):

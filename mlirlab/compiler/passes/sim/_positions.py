@@ -4,8 +4,7 @@ from mlir import ir
 from mlir.dialects import arith, gpu
 
 from ....backends.sim.protocol import WARP
-from ...ir import build, walk
-from ._combining import enumerator
+from ...ir import attributes, build, walk
 from ._runtime import Runtime
 
 _KEPT_BY_RUNTIME = ("thread_id", "block_id", "block_dim", "grid_dim", "cluster_dim_blocks")
@@ -29,7 +28,7 @@ def rewrite(runtime: Runtime, op: ir.Operation) -> None:
         if name in _OF_WARPS:
             value = _of_warps(runtime, name)
         else:
-            letter = enumerator(op.attributes["dimension"])
+            letter = attributes.enumerator(op, "dimension")
             value = _along(runtime, name, build.index(gpu.Dimension[letter].value))
     build.replace(op, value)
 

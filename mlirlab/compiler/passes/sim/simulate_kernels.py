@@ -3,7 +3,7 @@
 from mlir import ir
 from mlir.dialects import func
 
-from ...ir import build, walk
+from ...ir import attributes, build, walk
 from ...ir.diagnostics import error_at
 from . import _collectives, _memory, _positions, _printf
 from ._runtime import KERNEL, Runtime
@@ -79,7 +79,7 @@ def _to_function(runtime: Runtime, op: ir.Operation) -> None:
     for block in list(op.regions[0].blocks):
         block.append_to(function.body)
     entry = walk.body(function.operation)
-    shared = op.attributes["workgroup_attributions"].value if "workgroup_attributions" in op.attributes else 0
+    shared = attributes.integer(op, "workgroup_attributions", 0)
     for number in reversed(range(len(declared.inputs), len(entry.arguments))):
         argument = entry.arguments[number]
         with ir.InsertionPoint.at_block_begin(entry), op.location:

@@ -4,7 +4,7 @@ from mlir import ir
 from mlir.dialects import llvm
 
 from ....backends.sim import protocol
-from ...ir import build, upstream, walk
+from ...ir import attributes, build, upstream, walk
 from ...ir.diagnostics import error_at, note_at
 from ..calling import _entry, _llvm
 from ._runtime import PREFIX
@@ -73,7 +73,7 @@ def _settle_stack(runtime: _llvm.Runtime, kernel: ir.Operation) -> None:
             op.operands[0] = count.clone(ir.InsertionPoint(op)).result
             continue
         with build.before(op):
-            alignment = max(64, op.attributes["alignment"].value if "alignment" in op.attributes else 0)
+            alignment = max(64, attributes.integer(op, "alignment", 0))
             size = size_of(op.attributes["elem_type"].value, op.operands[0])
             held = runtime.call(PREFIX + "private", [size, _llvm.integer(alignment)], _llvm.pointer())
             build.replace(op, held.result)

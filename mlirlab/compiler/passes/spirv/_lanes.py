@@ -7,6 +7,8 @@ import numpy as np
 from mlir import ir
 from numpy.typing import NDArray
 
+from ...ir import attributes
+
 Lanes = NDArray[Any]
 
 
@@ -14,13 +16,10 @@ def lanes(values: Iterable[ir.Value], shape: Sequence[int]) -> Lanes:
     return np.fromiter(values, object).reshape(tuple(shape))
 
 
-def numbers(op: ir.Operation, name: str) -> list[int]:
-    """An attribute that lists integers."""
-    return [each if isinstance(each, int) else each.value for each in op.attributes[name]]
-
-
 def _window(op: ir.Operation, sizes: Sequence[int]) -> tuple[slice, ...]:
-    return tuple(slice(start, start + size) for start, size in zip(numbers(op, "offsets"), sizes, strict=True))
+    return tuple(
+        slice(start, start + size) for start, size in zip(attributes.integers(op, "offsets"), sizes, strict=True)
+    )
 
 
 def _insert_slice(op: ir.Operation, part: Lanes, whole: Lanes) -> list[Lanes]:
@@ -29,18 +28,18 @@ def _insert_slice(op: ir.Operation, part: Lanes, whole: Lanes) -> list[Lanes]:
 
 
 def _shuffle(op: ir.Operation, first: Lanes, second: Lanes) -> list[Lanes]:
-    return [np.concatenate([np.atleast_1d(first), np.atleast_1d(second)])[numbers(op, "mask")]]
+    return [np.concatenate([np.atleast_1d(first), np.atleast_1d(second)])[attributes.integers(op, "mask")]]
 
 
 MOVES: dict[str, Callable[..., Sequence[Lanes]]] = {
     "vector.broadcast": lambda op, source: [np.broadcast_to(source, op.result.type.shape)],
     "vector.shape_cast": lambda op, source: [source],
-    "vector.transpose": lambda op, source: [source.transpose(numbers(op, "permutation"))],
+    "vector.transpose": lambda op, source: [source.transpose(attributes.integers(op, "permutation"))],
     "vector.from_elements": lambda op, *elements: [np.stack(elements)],
     "vector.to_elements": lambda op, source: list(source.reshape(-1, 1)),
     "vector.interleave": lambda op, even, odd: [np.stack([even, odd], axis=-1)],
     "vector.deinterleave": lambda op, source: [source[..., ::2], source[..., 1::2]],
-    "vector.extract_strided_slice": lambda op, source: [source[_window(op, numbers(op, "sizes"))]],
+    "vector.extract_strided_slice": lambda op, source: [source[_window(op, attributes.integers(op, "sizes"))]],
     "vector.insert_strided_slice": _insert_slice,
     "vector.shuffle": _shuffle,
     "complex.create": lambda op, real, imaginary: [np.stack([real, imaginary])],

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from mlir import ir
 
-from ...ir import build, walk
+from ...ir import attributes, build, walk
 
 _CONTROL = ("scf.if", "scf.for", "scf.while", "scf.yield", "scf.condition")
 Parts = list[ir.Value]
@@ -66,9 +66,8 @@ class Splitter(abc.ABC):
                 value.replace_all_uses_with(next(remaining))
 
     def _rebuild(self, op: ir.Operation) -> ir.Operation:
-        attributes = {name: op.attributes[name] for name in op.attributes}
         types, operands = self._flat_types(op.results), self.flat(op.operands)
-        new = ir.Operation.create(op.name, types, operands, attributes, regions=len(op.regions)).operation
+        new = ir.Operation.create(op.name, types, operands, attributes.of(op), regions=len(op.regions)).operation
         for source, target in zip(op.regions, new.regions, strict=True):
             if len(source.blocks):
                 source.blocks[0].append_to(target)

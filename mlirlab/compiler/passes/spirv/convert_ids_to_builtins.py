@@ -9,8 +9,7 @@ import math
 from mlir import ir
 
 from ....backends.vulkan import protocol
-from ...ir import build, walk
-from ..sim._combining import enumerator
+from ...ir import attributes, build, walk
 from . import _atomics
 from ._kernels import AXES, Kernel, kernels, load, pointer
 from ._numbers import Number, create, index, integer
@@ -25,7 +24,7 @@ def run(module: ir.Operation) -> None:
         ids = Ids(kernel)
         for op in walk.named(kernel.op, *(f"gpu.{name}" for name in (*_ALONG_AN_AXIS, *_OF_WARPS))):
             name = op.name.removeprefix("gpu.")
-            axis = [AXES.index(enumerator(op.attributes["dimension"]))] if name in _ALONG_AN_AXIS else []
+            axis = [AXES.index(attributes.enumerator(op, "dimension"))] if name in _ALONG_AN_AXIS else []
             with build.before(op):
                 build.replace(op, getattr(ids, name)(*axis).value)
 

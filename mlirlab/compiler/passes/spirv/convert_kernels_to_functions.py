@@ -3,7 +3,7 @@
 from mlir import ir
 from mlir.dialects import func, memref
 
-from ...ir import build, walk
+from ...ir import attributes, build, walk
 from ...ir.diagnostics import error_at
 from ._kernels import KERNEL, WORKGROUP_SPACE
 
@@ -21,7 +21,7 @@ def run(module: ir.Operation) -> None:
 
 def _convert(kernel: ir.Operation) -> None:
     declared, entry = kernel.attributes["function_type"].value, walk.body(kernel)
-    shared = kernel.attributes["workgroup_attributions"].value if "workgroup_attributions" in kernel.attributes else 0
+    shared = attributes.integer(kernel, "workgroup_attributions", 0)
     for position in reversed(range(len(declared.inputs), len(entry.arguments))):
         argument = entry.arguments[position]
         with ir.InsertionPoint.at_block_begin(entry), kernel.location:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from mlir import ir
 from mlir.dialects import arith, spirv
 
-from ...ir import walk
+from ...ir import attributes, walk
 from ..lowering._values import attribute
 from . import _instructions, _reports
 from ._kernels import KERNEL, Kernel, kernels, load, require_scalar, store, variable
@@ -94,11 +94,11 @@ class _Translator:
     def _op(self, op: ir.Operation) -> Values:
         types, operands = [each.type for each in op.results], self._operands(op)
         if op.name.startswith("spirv."):
-            attributes = {name: op.attributes[name] for name in op.attributes}
-            if "variable" in attributes:
-                attributes["variable"] = ir.FlatSymbolRefAttr.get(self._names[attributes["variable"].value])
+            kept = attributes.of(op)
+            if "variable" in kept:
+                kept["variable"] = ir.FlatSymbolRefAttr.get(self._names[kept["variable"].value])
             self.types.update(types)
-            return list(ir.Operation.create(op.name, types, operands, attributes).results)
+            return list(ir.Operation.create(op.name, types, operands, kept).results)
         for kind in set(types) - self.types if op.name.startswith(("arith.", "math.", "ub.")) else ():
             require_scalar(op, kind)
             self.types.add(kind)

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from mlir import ir
 from mlir.dialects import gpu, memref, scf
 
-from ...ir import build, walk
+from ...ir import attributes, build, walk
 from ...ir.diagnostics import error_at
-from ..sim._combining import combine, enumerator
+from ..sim._combining import combine
 from . import _control, _convergence
 from ._kernels import WORKGROUP_SPACE, Kernel, kernels
 from ._numbers import Number, constant, index, integer, where
@@ -32,7 +32,7 @@ def run(module: ir.Operation) -> None:
 def _combiner(op: ir.Operation) -> _Combiner:
     def apply(left: Number, right: Number) -> Number:
         if "op" in op.attributes:
-            return Number(combine(enumerator(op.attributes["op"]), left.value, right.value))
+            return Number(combine(attributes.enumerator(op, "op"), left.value, right.value))
         return Number(_control.splice(op.regions[0], [left.value, right.value])[0])
 
     return apply
@@ -91,7 +91,7 @@ class _Exchange:
         return [self._publish(Number(op.operands[0]))(first + where(valid, source, self._lane())), valid]
 
     def shuffle(self, op: ir.Operation, active: Number | None) -> list[Number]:
-        offset, lane, mode = _unsigned(op.operands[1]), self._lane(), enumerator(op.attributes["mode"])
+        offset, lane, mode = _unsigned(op.operands[1]), self._lane(), attributes.enumerator(op, "mode")
         source = {"idx": offset, "xor": lane ^ offset, "up": lane - offset, "down": lane + offset}[mode]
         return self._from_lane(op, source, source.below(_unsigned(op.operands[2]).at_most(WARP)))
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from mlir import ir
 
 from ....backends.vulkan import protocol
-from ...ir import build, walk
+from ...ir import attributes, build, walk
 from ...ir.diagnostics import error_at
 from . import _atomics, _control, _reports, _words
 from ._kernels import (
@@ -29,7 +29,6 @@ from ._kernels import (
     kernels,
     require_scalar,
 )
-from ._lanes import numbers
 from ._numbers import Number, from_words, index, integer, width_of, word
 from ._splitting import Parts, Splitter
 from ._views import Variable, View, element_size, mixed, narrow, padded, possible_numbers, row_major
@@ -175,7 +174,9 @@ class _Flattener(Splitter):
 
     def _memref_reinterpret_cast(self, op: ir.Operation) -> Parts:
         names = ("offsets", "sizes", "strides")
-        (offset,), sizes, strides = (mixed(numbers(op, f"static_{n}"), getattr(op.opview, n)) for n in names)
+        (offset,), sizes, strides = (
+            mixed(attributes.integers(op, f"static_{n}"), getattr(op.opview, n)) for n in names
+        )
         return self._view(op.operands[0])._replace(offset=offset, sizes=sizes, strides=strides).parts()
 
     def _memref_transpose(self, op: ir.Operation) -> Parts:

@@ -5,8 +5,9 @@ import operator
 from collections.abc import Callable
 
 from mlir import ir
+from mlir.dialects import arith
 
-from ...ir import build, walk
+from ...ir import attributes, build, walk
 from ._kernels import cannot, kernels
 from ._numbers import Number, constant, integer, width_of
 
@@ -22,7 +23,6 @@ _AS_ARITH = {
     "constant": "constant",
     "bool.constant": "constant",
 }
-_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 _MONOTONIC: dict[str, Callable[[int, int], int]] = {
     "arith.addi": operator.add,
     "arith.subi": operator.sub,
@@ -46,12 +46,12 @@ def run(module: ir.Operation) -> None:
 
 def _as_arith(op: ir.Operation) -> None:
     if name := _AS_ARITH.get(op.name.removeprefix("index.")):
-        attributes = {"value": op.attributes["value"]} if name == "constant" else {}
+        kept = {"value": op.attributes["value"]} if name == "constant" else {}
         if name == "cmpi":
-            predicate = str(op.attributes["pred"]).removesuffix(">").split()[-1]
-            attributes["predicate"] = ir.IntegerAttr.get(integer(64), _PREDICATES.index(predicate))
+            predicate = attributes.enumerator(op, "pred")
+            kept["predicate"] = ir.IntegerAttr.get(integer(64), arith.CmpIPredicate[predicate].value)
         with build.before(op):
-            new = ir.Operation.create(f"arith.{name}", [op.result.type], list(op.operands), attributes)
+            new = ir.Operation.create(f"arith.{name}", [op.result.type], list(op.operands), kept)
         build.replace(op, new.result)
 
 

@@ -9,10 +9,11 @@ import numpy as np
 from mlir import ir
 from mlir.dialects import memref, ub
 
+from ...ir import attributes
 from ..sim._combining import combine
 from . import _control
 from ._kernels import cannot, kernels, require_scalar
-from ._lanes import MOVES, Lanes, lanes, numbers
+from ._lanes import MOVES, Lanes, lanes
 from ._numbers import Number, constant, create, index, integer, where
 from ._splitting import Parts, Splitter
 
@@ -71,9 +72,9 @@ class _Scalarizer(Splitter):
     def _elementwise(self, op: ir.Operation) -> Sequence[Parts]:
         name = "math.fma" if op.name == "vector.fma" else op.name
         types, count = [each.type.element_type for each in op.results], len(self.types(op.results[0].type) or ())
-        attributes = {key: op.attributes[key] for key in op.attributes}
+        kept = attributes.of(op)
         columns = [self.parts.get(each) or [each] * count for each in op.operands]
-        made = [ir.Operation.create(name, types, [each[n] for each in columns], attributes) for n in range(count)]
+        made = [ir.Operation.create(name, types, [each[n] for each in columns], kept) for n in range(count)]
         return [[each.results[position] for each in made] for position in range(len(types))]
 
     def _arith_constant(self, op: ir.Operation) -> Parts:
@@ -94,7 +95,7 @@ class _Scalarizer(Splitter):
         return [index(lane).value for lane in range(op.result.type.shape[0])]
 
     def _vector_constant_mask(self, op: ir.Operation) -> Parts:
-        shape, sizes = op.result.type.shape or [1], numbers(op, "mask_dim_sizes")
+        shape, sizes = op.result.type.shape or [1], attributes.integers(op, "mask_dim_sizes")
         return [constant(integer(1), all(np.less(lane, sizes))).value for lane in np.ndindex(*shape)]
 
     def _vector_create_mask(self, op: ir.Operation) -> Parts:
@@ -114,7 +115,7 @@ class _Scalarizer(Splitter):
 
     def _positions(self, op: ir.Operation, whole: Lanes) -> list[tuple[tuple[int, ...], Number | None]]:
         """Each place that an extract or insert may mean, with when it does. Only the last index may be dynamic."""
-        static, dynamic = numbers(op, "static_position"), list(op.opview.dynamic_position)
+        static, dynamic = attributes.integers(op, "static_position"), list(op.opview.dynamic_position)
         if not dynamic:
             return [(tuple(static), None)]
         return [((*static[:-1], lane), Number(dynamic[0]).equals(lane)) for lane in range(whole.shape[-1])]
