@@ -54,3 +54,9 @@ def reporting(context: ir.Context, prefix: str = "") -> Iterator[list[Note]]:
         raise error_at(first.location, prefix + first.message, *notes[:4]) from None
     finally:
         handler.detach()
+
+
+def with_types(op: ir.Operation) -> str:
+    """The end of a sentence about an op that may be refused for its types alone."""
+    types = ", ".join(dict.fromkeys(str(value.type) for value in (*op.operands, *op.results)))
+    return f" with the types {types}" if types else ""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from mlir import ir
 from mlir.dialects import gpu
 
+from ...ir import kernels
 from . import _index
 from ._index import Dynamic, Index
 
@@ -15,8 +16,6 @@ THREADS = 256
 """The workgroup size that every device allows."""
 BUSY = 2**17
 """About as many threads as keep a large GPU busy."""
-WARP = 32
-WORKGROUP = "#gpu.address_space<workgroup>"
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Kernel:
     def shared(self, shape: Sequence[int], element: ir.Type) -> ir.Value:
         """A new buffer in workgroup memory."""
         body = self.op.regions[0].blocks[0]
-        kind = ir.MemRefType.get(list(shape), element, memory_space=ir.Attribute.parse(WORKGROUP))
+        kind = kernels.in_workgroup(list(shape), element)
         buffer = body.add_argument(kind, self.op.location)
         count = len(body.arguments) - 12  # After the ids and sizes of blocks and threads.
         self.op.attributes["workgroup_attributions"] = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), count)

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from mlir import ir
 from mlir.dialects import arith, gpu, math
 
+from ...ir.kernels import WARP
 from . import _combiners, _index, _packs
 from ._accesses import WIDEST, Space
 from ._contractions import Factor
 from ._index import Index, Values
-from ._launch import WARP, Kernel, launch
+from ._launch import Kernel, launch
 from ._tiles import Problem, Shape, Tile
 
 _RUN = 4

@@ -8,9 +8,9 @@ import abc
 from mlir import ir
 from mlir.dialects import arith, llvm, nvgpu, nvvm, vector
 
+from ...ir.kernels import WARP
 from . import _index
 from ._index import Index, Values
-from ._launch import WARP
 from ._operands import SIDE, Operand, Panels
 from ._tiles import Shape
 

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from mlir import ir
 from mlir.dialects import arith, gpu, memref, nvvm
 
+from ...ir.kernels import WARP, in_workgroup
 from . import _index, _packs
 from ._index import Dynamic, Index, Values
-from ._launch import WARP, WORKGROUP, Kernel, launch
+from ._launch import Kernel, launch
 from ._multipliers import Multiplier, Warpgroups, Warps
 from ._operands import CHUNK, SIDE, Operand, Panels
 from ._tiles import Problem, Shape, Tile
@@ -57,7 +58,7 @@ class _Workgroup:
         self._problem, self._shape, self._thread, self._tile = problem, shape, kernel.thread, tile
         self._multiplier = multiplier
         self._memory = gpu.dynamic_shared_memory(
-            _shared([ir.ShapedType.get_dynamic_size()], ir.IntegerType.get_signless(8))
+            in_workgroup([ir.ShapedType.get_dynamic_size()], ir.IntegerType.get_signless(8))
         )
         # The swizzle is a function of addresses, so this relies on the memory starting at a multiple of 1024.
         self._address = Dynamic(memref.extract_aligned_pointer_as_index(self._memory))
@@ -73,7 +74,7 @@ class _Workgroup:
         self._finish(blocks)
 
     def _view(self, shape: list[int], element: ir.Type) -> ir.Value:
-        return memref.ViewOp(_shared(shape, element), self._memory, _index.value(0), []).result
+        return memref.ViewOp(in_workgroup(shape, element), self._memory, _index.value(0), []).result
 
     def _panels(self, step: Index) -> tuple[Panels, Panels]:
         shape = self._shape
@@ -124,7 +125,3 @@ class _Workgroup:
             return []
 
         _index.loop(0, shape.rows, lines, [], finish_line, "disable")
-
-
-def _shared(shape: list[int], element: ir.Type) -> ir.Type:
-    return ir.MemRefType.get(shape, element, memory_space=ir.Attribute.parse(WORKGROUP))

@@ -7,7 +7,7 @@ from mlir import ir
 from mlir.dialects import arith, func, scf, vector
 
 from ....backends.sim.protocol import BLOCK_THREADS, WARP, Needs
-from ...ir import attributes, build, walk
+from ...ir import attributes, build, kernels, walk
 from ...ir.diagnostics import error_at
 from ..lowering._values import integers, reinterpret, scalar
 from . import _positions
@@ -133,10 +133,7 @@ def _all_reduce(runtime: Runtime, op: ir.Operation) -> list[ir.Value]:
 
 
 def _subgroup_reduce(runtime: Runtime, op: ir.Operation) -> list[ir.Value]:
-    size = op.attributes["cluster_size"].value if "cluster_size" in op.attributes else WARP
-    stride = op.attributes["cluster_stride"].value if "cluster_stride" in op.attributes else 1
-    if size * stride > WARP:
-        raise error_at(op, f"A cluster of {size} lanes with stride {stride} does not fit in a warp of {WARP}.")
+    size, stride = kernels.cluster(op)
     return _reduce(runtime, op, WARP if "uniform" in op.attributes else Needs.ACTIVE_LANES, size, stride)
 
 

@@ -8,6 +8,7 @@ from mlir.dialects import arith, linalg, memref
 
 from ...ir import build, walk
 from ...ir.diagnostics import error_at
+from ...ir.kernels import WORKGROUP_SPACE
 from ..checks._operands import element_bytes
 from ..lowering import _regions
 from ..lowering._values import scalar, splat
@@ -15,7 +16,7 @@ from ._combining import combine
 from ._runtime import ATOMIC, WORKGROUP, Runtime
 
 _THREAD_BYTES = 512 * 2**10
-_SPACES = {"#gpu.address_space<workgroup>": "workgroup", "#gpu.address_space<private>": "private"}
+_SPACES = {WORKGROUP_SPACE: "workgroup", "#gpu.address_space<private>": "private"}
 _NUMBERED_SPACES = {3: "workgroup", 5: "private"}
 
 

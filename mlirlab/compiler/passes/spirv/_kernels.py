@@ -11,7 +11,8 @@ from mlir.dialects import spirv
 
 from ....backends.vulkan import protocol
 from ...ir import walk
-from ...ir.diagnostics import error_at
+from ...ir.diagnostics import error_at, with_types
+from ...ir.kernels import WORKGROUP_SPACE
 from ._numbers import Number, create, integer, word
 
 KERNEL = "mlirlab.kernel"
@@ -19,7 +20,6 @@ KERNEL = "mlirlab.kernel"
 CONTENTS, DYNAMIC = "mlirlab.contents", "mlirlab.dynamic"
 """On a variable: what a global starts with; that it is workgroup memory whose size the launch gives."""
 STORAGE, WORKGROUP, PRIVATE = "StorageBuffer", "Workgroup", "Function"
-WORKGROUP_SPACE = "#gpu.address_space<workgroup>"
 AXES = "xyz"
 
 
@@ -33,8 +33,7 @@ def is_workgroup(memref: ir.Type) -> bool:
 
 
 def cannot(op: ir.Operation) -> Exception:
-    types = ", ".join(dict.fromkeys(str(value.type) for value in (*op.operands, *op.results)))
-    return error_at(op, f"'{op.name}' cannot run in a Vulkan kernel{f' with the types {types}' * bool(types)}.")
+    return error_at(op, f"'{op.name}' cannot run in a Vulkan kernel{with_types(op)}.")
 
 
 def require_scalar(where: ir.Operation | ir.Location, kind: ir.Type) -> None:

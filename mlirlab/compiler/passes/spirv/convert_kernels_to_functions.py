@@ -5,7 +5,8 @@ from mlir.dialects import func, memref
 
 from ...ir import attributes, build, walk
 from ...ir.diagnostics import error_at
-from ._kernels import KERNEL, WORKGROUP_SPACE
+from ...ir.kernels import WORKGROUP_SPACE
+from ._kernels import KERNEL
 
 
 def run(module: ir.Operation) -> None:

@@ -7,12 +7,12 @@ from mlir import ir
 from mlir.dialects import gpu, memref, scf
 
 from ...ir import attributes, build, walk
-from ...ir.diagnostics import error_at
+from ...ir.kernels import WARP, cluster, in_workgroup
 from ..sim._combining import combine
 from . import _control, _convergence
-from ._kernels import WORKGROUP_SPACE, Kernel, kernels
+from ._kernels import Kernel, kernels
 from ._numbers import Number, constant, index, integer, where
-from .convert_ids_to_builtins import WARP, Ids
+from .convert_ids_to_builtins import Ids
 
 _Combiner = Callable[[Number, Number], Number]
 
@@ -59,9 +59,9 @@ class _Exchange:
 
     def _buffer(self, kind: ir.Type, is_flag: bool = False) -> ir.Value:
         if (kind, is_flag) not in self._scratch:
-            size, space = -(-self._kernel.most_threads // WARP) * WARP, ir.Attribute.parse(WORKGROUP_SPACE)
+            size = -(-self._kernel.most_threads // WARP) * WARP
             with self._kernel.at_start():
-                self._scratch[kind, is_flag] = memref.alloc(ir.MemRefType.get([size], kind, memory_space=space), [], [])
+                self._scratch[kind, is_flag] = memref.alloc(in_workgroup([size], kind), [], [])
         return self._scratch[kind, is_flag]
 
     def over_block(self, number: Number, combiner: _Combiner) -> Number:
@@ -105,11 +105,7 @@ class _Exchange:
         return [self._over_lanes(op, active, lambda first, _: first, WARP, 1)]
 
     def subgroup_reduce(self, op: ir.Operation, active: Number | None) -> list[Number]:
-        size = op.attributes["cluster_size"].value if "cluster_size" in op.attributes else WARP
-        stride = op.attributes["cluster_stride"].value if "cluster_stride" in op.attributes else 1
-        if size * stride > WARP:
-            raise error_at(op, f"A cluster of {size} lanes with stride {stride} does not fit in a warp of {WARP}.")
-        return [self._over_lanes(op, active, _combiner(op), size, stride)]
+        return [self._over_lanes(op, active, _combiner(op), *cluster(op))]
 
     def _over_lanes(self, op: ir.Operation, active: Number | None, step: _Combiner, size: int, stride: int) -> Number:
         """Each thread goes through the lanes of its cluster that take part."""

@@ -6,7 +6,7 @@ from mlir import ir
 
 from ....backends.vulkan import protocol
 from ...ir import build, marks, walk
-from ..gpu import _formats
+from ...ir.kernels import format_of, is_signed
 from . import _control, _reports
 from ._kernels import Kernel, is_workgroup, kernels, load, require_scalar, store, variable
 from ._numbers import Number, constant, integer
@@ -57,7 +57,7 @@ def _silence_after_failure(kernel: Kernel) -> ir.Value:
 
 
 def _print(kernel: Kernel, op: ir.Operation) -> None:
-    text, letters = _formats.checked(op)
+    text, letters = format_of(op)
     words, codes = [], ""
     for letter, operand in zip(letters, op.operands, strict=False):
         require_scalar(op, operand.type)
@@ -66,7 +66,7 @@ def _print(kernel: Kernel, op: ir.Operation) -> None:
             words += (number.to(ir.F32Type.get()) if number.width < 32 else number).words()
             codes += "fd"[number.width > 32]
         else:
-            signed = _formats.is_signed(letter, number.type)
+            signed = is_signed(letter, number.type)
             words += number.bits().to(integer(32 if number.width <= 32 else 64), signed).words()
             codes += "q" if number.width > 32 else "Ii"[signed]
     record = [_reports.register(kernel, text.decode("latin-1"), "print", codes), *words]
