@@ -5,15 +5,15 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from mlir import ir
 from mlir.dialects import arith, complex, scf
 
-from ...ir import build
+from ...ir import build, regions
 
 
 @dataclass(frozen=True)
@@ -146,25 +146,16 @@ def zero(kind: ir.Type) -> ir.Value:
     return arith.constant(kind, 0.0 if isinstance(kind, ir.FloatType) else 0)
 
 
-@contextmanager
-def when(test: Test) -> Iterator[None]:
+def when(test: Test) -> AbstractContextManager[None]:
     if test is True:
-        yield
-        return
-    condition = zero(ir.IntegerType.get_signless(1)) if test is False else test
-    with ir.InsertionPoint(scf.IfOp(condition).then_block):
-        yield
-        scf.YieldOp([])
+        return nullcontext()
+    return regions.when(zero(ir.IntegerType.get_signless(1)) if test is False else test)
 
 
 def either(test: Test, kinds: Sequence[ir.Type], then: Callable[[], Values], otherwise: Callable[[], Values]) -> Values:
     if isinstance(test, bool):
         return then() if test else otherwise()
-    choice = scf.IfOp(test, list(kinds), has_else=True)
-    for block, branch in ((choice.then_block, then), (choice.else_block, otherwise)):
-        with ir.InsertionPoint(block):
-            scf.YieldOp(branch())
-    return list(choice.results)
+    return regions.choose(test, kinds, then, otherwise)
 
 
 def or_zeros(test: Test, kinds: Sequence[ir.Type], then: Callable[[], Values]) -> Values:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from mlir import ir
 from mlir.dialects import arith, linalg, memref
 
-from ...ir import build, walk
-from . import _accesses, _effects, _index, _statements
+from ...ir import build, regions, walk
+from . import _accesses, _effects, _index
 from ._index import Dynamic, Index, Values
 
 Bounds = tuple[ir.Value, ir.Value, ir.Value]
@@ -74,13 +74,13 @@ def _body(nest: list[ir.Operation], bounds: list[Bounds], totals: Values) -> Val
     for op in nest:
         for child in walk.children(walk.body(op))[:-1]:
             if child not in nest:
-                _statements.copy(child, copies)
+                regions.copy(child, copies)
     end, results = walk.children(walk.body(nest[0]))[-1], []
     for total, term, region in zip(totals, end.operands, end.regions, strict=True):
         *ops, returned = walk.children(region.blocks[0])
         copies.update(zip(region.blocks[0].arguments, (total, copies.get(term, term)), strict=True))
         for child in ops:
-            _statements.copy(child, copies)
+            regions.copy(child, copies)
         results.append(copies.get(returned.operands[0], returned.operands[0]))
     return results
 

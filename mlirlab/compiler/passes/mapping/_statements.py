@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from mlir import ir
 from mlir.dialects import linalg
 
-from ...ir import buffers, marks, walk
+from ...ir import buffers, marks, regions, walk
 from . import _accesses, _combiners, _effects, _index
 from ._accesses import Access, Loop, Point
 from ._index import Values
@@ -125,18 +125,8 @@ class Statement:
                 loop = self.loops[op.attributes["dim"].value]
                 copies[op.result] = _index.value(point[loop] if loop else 0)
             else:
-                copy(op, copies)
+                regions.copy(op, copies)
         return [copies.get(value, value) for value in wanted]
-
-
-def copy(op: ir.Operation, copies: dict[ir.Value, ir.Value]) -> None:
-    """Clone `op` with its operands taken from `copies`, and add its results there."""
-    clone = op.clone().operation
-    for inner in walk.ops(clone) if len(clone.regions) else [clone]:
-        for position, operand in enumerate(inner.operands):
-            if operand in copies:
-                inner.operands[position] = copies[operand]
-    copies.update(zip(op.results, clone.results, strict=True))
 
 
 def is_structured(op: ir.Operation) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mlir import ir
 from mlir.dialects import linalg, memref
 
-from ...ir import build, marks, walk
+from ...ir import build, marks, regions, walk
 from . import _named
 from ._linear import Linear, Values, extreme, to_map
 from ._model import Access, Element, Loop, Nest, Statement, Temporary, counters
@@ -124,10 +124,7 @@ def _compute(statement: Statement, contents: dict[Element, ir.Value]) -> None:
     copies = {variable: values.of(form) for variable, form in statement.indices.items()}
     for step in statement.in_order:
         if not isinstance(step, Access):
-            copy = step.clone().operation
-            for position, operand in enumerate(step.operands):
-                copy.operands[position] = copies.get(operand, operand)
-            copies.update(zip(step.results, copy.results, strict=True))
+            regions.copy(step, copies)
         elif step.is_write:
             contents[step.element] = copies.get(step.value, step.value)
         else:

@@ -6,11 +6,10 @@ from collections.abc import Callable
 from mlir import ir
 from mlir.dialects import arith, linalg, memref
 
-from ...ir import build, walk
+from ...ir import build, regions, walk
 from ...ir.diagnostics import error_at
 from ...ir.kernels import WORKGROUP_SPACE
 from ..checks._operands import element_bytes
-from ..lowering import _regions
 from ..lowering._values import scalar, splat
 from ._combining import combine
 from ._runtime import ATOMIC, WORKGROUP, Runtime
@@ -107,7 +106,7 @@ def atomic(_: Runtime, op: ir.Operation) -> list[ir.Value]:
     marked = ir.Location.name(ATOMIC, op.location)
     old = memref.LoadOp(array, indices, loc=marked).result
     if generic:
-        (new,) = _regions.inline(op.regions[0], op, [old])
+        (new,) = regions.inline(op.regions[0], op, [old])
     else:
         new = combine(arith.AtomicRMWKind(op.attributes["kind"].value).name, old, op.operands[0])
     memref.StoreOp(new, array, indices, loc=marked)

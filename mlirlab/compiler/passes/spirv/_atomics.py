@@ -7,7 +7,7 @@ from mlir import ir
 from mlir.dialects import arith
 
 from ....backends.vulkan import protocol
-from ...ir import walk
+from ...ir import regions, walk
 from ...ir.diagnostics import error_at
 from ..mapping import _combiners
 from ..sim._combining import combine
@@ -86,7 +86,7 @@ class Atomics:
 
         def attempt(*_: Number) -> list[Number]:
             is_free = (locks.atomic("Or", lock, lock.like(1)) & 1).equals(0)
-            return [Number(*_control.choose(is_free, [nothing.type], update, lambda: [nothing.value])), ~is_free]
+            return [Number(*regions.choose(is_free.value, [nothing.type], update, lambda: [nothing.value])), ~is_free]
 
         return element.decode(_control.repeat([nothing, waiting], lambda _, again: again, attempt)[0])
 

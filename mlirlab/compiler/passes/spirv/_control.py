@@ -1,34 +1,15 @@
 """Building `scf` ops from Python functions."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from mlir import ir
 from mlir.dialects import scf, ub
 
-from ...ir import build, walk
-from ..lowering import _regions
+from ...ir import build, regions, walk
 from ._numbers import Number
 
 Values = Sequence[ir.Value]
 _TERMINATORS = ("scf.yield", "scf.condition")
-
-
-@contextlib.contextmanager
-def when(condition: Number) -> Iterator[None]:
-    with ir.InsertionPoint(scf.IfOp(condition.value).then_block):
-        yield
-        scf.yield_([])
-
-
-def choose(
-    condition: Number, types: Sequence[ir.Type], then: Callable[[], Values], otherwise: Callable[[], Values]
-) -> list[ir.Value]:
-    op = ir.Operation.create("scf.if", list(types), [condition.value], regions=2).operation
-    for region, body in zip(op.regions, (then, otherwise), strict=True):
-        with ir.InsertionPoint(region.blocks.append()):
-            scf.yield_(list(body()))
-    return list(op.results)
 
 
 def repeat(
@@ -68,7 +49,7 @@ def guard(op: ir.Operation, condition: Callable[[], Number]) -> None:
 def splice(region: ir.Region, arguments: Values = ()) -> list[ir.Value]:
     """Move the region's ops to the current insertion point, and return what it yields."""
     mark = ub.PoisonOp(ir.IndexType.get()).operation
-    results = _regions.inline(region, mark, arguments)
+    results = regions.inline(region, mark, arguments)
     mark.erase()
     return results
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 
 from mlir import ir
 
-from ...ir import buffers, build, walk
+from ...ir import buffers, build, regions, walk
 from . import _control
 from ._numbers import Number, constant, integer, where
 
@@ -66,11 +66,13 @@ class _Converger:
             carried = [each.value for each in state[: len(operands)]]
             again, *results = _control.splice(op.regions[0], carried)
             step = functools.partial(_control.splice, op.regions[1], results)
-            return [again, *_control.choose(Number(again), [v.type for v in carried], step, lambda: carried), *results]
+            return [again, *regions.choose(again, [v.type for v in carried], step, lambda: carried), *results]
 
         def step(*state: Number) -> list[Number]:
             body = functools.partial(counted if op.name == "scf.for" else tested, *state)
-            results = _control.choose(state[0], [each.type for each in state], body, lambda: [s.value for s in state])
+            results = regions.choose(
+                state[0].value, [each.type for each in state], body, lambda: [s.value for s in state]
+            )
             bodies.append(walk.holder(results[0]))
             return [Number(each) for each in results]
 

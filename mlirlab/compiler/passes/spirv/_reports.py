@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from mlir import ir
 
 from ....backends.vulkan import protocol
+from ...ir import regions
 from ...ir.diagnostics import note_at
-from . import _control
 from ._kernels import Array, Kernel
 from ._numbers import Number, integer, word
 
@@ -31,7 +31,7 @@ def register(kernel: Kernel, text: str, kind: str = "failure", values: str = "")
 def fail(kernel: Kernel, text: str, details: Sequence[Number] = (), kind: str = "failure") -> None:
     """Record a failure, unless another thread has."""
     report = buffer(kernel)
-    with _control.when(report.atomic("Or", protocol.FAILURE, word(protocol.FAILED)).equals(0)):
+    with regions.when(report.atomic("Or", protocol.FAILURE, word(protocol.FAILED)).equals(0).value):
         report.atomic("Or", protocol.FAILURE, register(kernel, text, kind))
         for position, each in enumerate(part for detail in details for part in detail.words()):
             report[protocol.DETAILS + position] = each

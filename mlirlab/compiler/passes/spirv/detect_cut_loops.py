@@ -7,7 +7,7 @@ last loop of two iterations, whose count the driver cannot foresee, tells whethe
 from mlir import ir
 
 from ....backends.vulkan import protocol
-from ...ir import build, walk
+from ...ir import build, regions, walk
 from . import _control, _reports
 from ._kernels import Kernel, kernels
 from ._numbers import word
@@ -47,14 +47,14 @@ def _iterations(block: ir.Block) -> int:
 def _dismiss_padding(kernel: Kernel) -> None:
     """The driver fills up a block with lanes that read zeros, even from an atomic. On those a loop may never end,
     which would use up the iterations of the real threads beside them."""
-    with _control.when(kernel.parameter(protocol.PADDED).differs(0)):
+    with regions.when(kernel.parameter(protocol.PADDED).differs(0).value):
         _, second = (_reports.buffer(kernel).atomic("Or", protocol.PROBE, word(1)) for _ in range(2))
-        with _control.when(second.equals(0)):
+        with regions.when(second.equals(0).value):
             build.call(kernel.op.parent, _reports.EXIT, [])
 
 
 def _test(kernel: Kernel) -> None:
     wanted = kernel.parameter(protocol.TWO)
     (count,) = _control.repeat([word(0)], lambda count: count.below(wanted), lambda count: [count + 1])
-    with _control.when(count.differs(wanted)):
+    with regions.when(count.differs(wanted).value):
         _reports.fail(kernel, _MESSAGE, kind="cut")

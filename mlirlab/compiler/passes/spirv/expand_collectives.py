@@ -6,7 +6,7 @@ from collections.abc import Callable
 from mlir import ir
 from mlir.dialects import gpu, memref, scf
 
-from ...ir import attributes, build, walk
+from ...ir import attributes, build, regions, walk
 from ...ir.kernels import WARP, cluster, in_workgroup
 from ..sim._combining import combine
 from . import _control, _convergence
@@ -72,7 +72,7 @@ class _Exchange:
         with ir.InsertionPoint(loop.body):
             distance = 1 << Number(loop.induction_variable)
             leads = (thread & distance * 2 - 1).equals(0) & (thread + distance < self._ids.threads())
-            with _control.when(leads):
+            with regions.when(leads.value):
                 combined = combiner(read(thread), read(thread + distance))
                 memref.store(combined.value, self._buffer(number.type), [thread.value])
             gpu.BarrierOp()

@@ -13,9 +13,9 @@ from collections.abc import Callable, Sequence
 from mlir import ir
 
 from ....backends.vulkan import protocol
-from ...ir import attributes, build, walk
+from ...ir import attributes, build, regions, walk
 from ...ir.diagnostics import error_at
-from . import _atomics, _control, _reports, _words
+from . import _atomics, _reports, _words
 from ._kernels import (
     CONTENTS,
     DYNAMIC,
@@ -186,7 +186,7 @@ class _Flattener(Splitter):
     def _memref_view(self, op: ir.Operation) -> Parts:
         view, kind = self._view(op.operands[0]), op.result.type
         start, size = view.position([op.operands[1]]), element_size(op, kind.element_type)
-        with _control.when((start % size).differs(0)):
+        with regions.when((start % size).differs(0).value):
             _reports.fail(self._kernel, f"On Vulkan, a view of {kind.element_type} must be aligned to {size} bytes")
         sizes = mixed(kind.shape, list(op.operands)[2:])
         return View(view.variable, start // size, index(0), sizes, row_major(sizes)).parts()
@@ -236,7 +236,7 @@ class _Flattener(Splitter):
         (first, array), *others = arrays
         if others:
             branches = (functools.partial(self._access, op, number, position, each) for each in (arrays[:1], others))
-            return _control.choose(number.equals(first), [each.type for each in op.results], *branches)
+            return regions.choose(number.equals(first).value, [each.type for each in op.results], *branches)
         element = _words.Element(array, op.opview.memref.type.element_type, position)
         if op.name == "memref.store":
             element.store(Number(op.operands[0]))

@@ -3,9 +3,8 @@
 from mlir import ir
 from mlir.dialects import memref, scf
 
-from ...ir import build, marks, walk
+from ...ir import build, marks, regions, walk
 from ...ir.diagnostics import error_at
-from ..lowering import _regions
 from ._kernels import KERNEL, kernels
 
 
@@ -30,7 +29,7 @@ def _inline_calls(function: ir.Operation, symbols: dict[str, ir.Operation], call
         if walk.has_body(symbols[name]):
             copy = symbols[name].clone(ir.InsertionPoint(symbols[name])).operation
             _inline_calls(copy, symbols, (*callers, name))
-            build.replace(op, *_regions.inline(copy.regions[0], op, list(op.operands)))
+            build.replace(op, *regions.inline(copy.regions[0], op, list(op.operands)))
             copy.erase()
         elif not name.startswith(marks.RUNTIME):
             raise error_at(op, f"A Vulkan kernel cannot call @{name}, which is only declared.")

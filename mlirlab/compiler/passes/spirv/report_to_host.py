@@ -5,7 +5,7 @@ import functools
 from mlir import ir
 
 from ....backends.vulkan import protocol
-from ...ir import build, marks, walk
+from ...ir import build, marks, regions, walk
 from ...ir.kernels import format_of, is_signed
 from . import _control, _reports
 from ._kernels import Kernel, is_workgroup, kernels, load, require_scalar, store, variable
@@ -32,7 +32,7 @@ def _record_failures(kernel: Kernel, assertions: list[ir.Operation]) -> None:
     for op in assertions:
         detail = details.get(op.block)
         values = [Number(each) for each in detail.operands] if detail and detail.is_before_in_block(op) else []
-        with build.before(op), _control.when(~Number(op.operands[0])):
+        with build.before(op), regions.when((~Number(op.operands[0])).value):
             _reports.fail(kernel, op.attributes["msg"].value, values)
             if healthy is None:
                 build.call(kernel.op.parent, _reports.EXIT, [])
@@ -72,8 +72,8 @@ def _print(kernel: Kernel, op: ir.Operation) -> None:
     record = [_reports.register(kernel, text.decode("latin-1"), "print", codes), *words]
     report = _reports.buffer(kernel)
     # Once the buffer is full, the count must not go on until it wraps.
-    with _control.when(report[protocol.PRINTED].below(protocol.PRINT_WORDS + 1)):
+    with regions.when(report[protocol.PRINTED].below(protocol.PRINT_WORDS + 1).value):
         start = report.atomic("IAdd", protocol.PRINTED, record[0].like(len(record)))
-        with _control.when((start + len(record)).below(protocol.PRINT_WORDS + 1)):
+        with regions.when((start + len(record)).below(protocol.PRINT_WORDS + 1).value):
             for position, each in enumerate(record):
                 report[start + (protocol.RECORDS + position)] = each

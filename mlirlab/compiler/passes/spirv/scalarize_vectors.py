@@ -9,7 +9,7 @@ import numpy as np
 from mlir import ir
 from mlir.dialects import memref, ub
 
-from ...ir import attributes
+from ...ir import attributes, regions
 from ..sim._combining import combine
 from . import _control
 from ._kernels import cannot, kernels, require_scalar
@@ -192,7 +192,7 @@ class _Scalarizer(Splitter):
         def read(place: Parts, mask: Number | None, other: ir.Value) -> ir.Value:
             if not mask:
                 return memref.load(buffer, place)
-            return _control.choose(mask, [kind], lambda: [memref.load(buffer, place)], lambda: [other])[0]
+            return regions.choose(mask.value, [kind], lambda: [memref.load(buffer, place)], lambda: [other])[0]
 
         return list(map(read, places, masks, others))
 

@@ -2,9 +2,8 @@
 
 from mlir import ir
 
-from ...ir import build, upstream, walk
+from ...ir import build, regions, upstream, walk
 from ...steps import Step
-from ..lowering import _regions
 from . import _control
 from ._kernels import kernels
 from ._numbers import Number
@@ -16,7 +15,7 @@ def run(module: ir.Operation) -> None:
     for kernel in kernels(module):
         for op in reversed(walk.named(kernel.op, "memref.alloca_scope", "scf.execute_region")):
             if len(op.regions[0].blocks) == 1:
-                build.replace(op, *_regions.inline(op.regions[0], op))
+                build.replace(op, *regions.inline(op.regions[0], op))
     if any(walk.named(kernel.op, *_UNSTRUCTURED) for kernel in kernels(module)):
         for name in ("convert-scf-to-cf", "lift-cf-to-scf", "canonicalize"):
             upstream.run_step(module, Step(name, anchor=("gpu.module",)))
@@ -31,8 +30,8 @@ def _cases(switch: ir.Operation, first: int) -> list[ir.Value]:
     cases = list(switch.attributes["cases"])
     if first == len(cases):
         return _control.splice(switch.regions[0])
-    return _control.choose(
-        Number(switch.operands[0]).equals(cases[first]),
+    return regions.choose(
+        Number(switch.operands[0]).equals(cases[first]).value,
         [each.type for each in switch.results],
         lambda: _control.splice(switch.regions[first + 1]),
         lambda: _cases(switch, first + 1),
