@@ -47,11 +47,25 @@ def is_memref(value: ir.Value) -> bool:
     return isinstance(value.type, ir.MemRefType | ir.UnrankedMemRefType)
 
 
-def root(value: ir.Value) -> ir.Value:
-    """The memref that `value` is a view of, through any number of views."""
-    while (op := walk.producer(value)) is not None and op.name in VIEWS:
+def is_packed(of: ir.Type) -> bool:
+    """Whether this is a ranked memref with the default layout: row-major, without gaps."""
+    return isinstance(of, ir.MemRefType) and of == ir.MemRefType.get(of.shape, of.element_type, None, of.memory_space)
+
+
+def is_strided(of: ir.Type) -> bool:
+    """Whether this is a memref with a stride for each axis, so that subviews of it can be taken."""
+    return isinstance(of, ir.MemRefType) and (isinstance(of.layout, ir.StridedLayoutAttr) or is_packed(of))
+
+
+def root(value: ir.Value, through: tuple[str, ...] = VIEWS) -> ir.Value:
+    """The memref that `value` is a view of, through any number of these ops."""
+    while (op := walk.producer(value)) is not None and op.name in through:
         value = op.operands[0]
     return value
+
+
+def uncast(value: ir.Value) -> ir.Value:
+    return root(value, ("memref.cast",))
 
 
 def is_argument(value: ir.Value) -> bool:
@@ -157,6 +171,15 @@ def use_of(op: ir.Operation, position: int) -> tuple[Access, list[ir.Value]]:
     if name.startswith(("scf.", "cf.")) or name in ("affine.for", "affine.yield"):
         return Access.NONE, list(_forwarded(op))
     return Access.BOTH, []
+
+
+def temporary_users(buffer: ir.Value, block: ir.Block) -> list[ir.Operation] | None:
+    """The linalg ops that use a buffer which `block` allocates. None if anything else might see its contents."""
+    allocation = walk.producer(buffer)
+    if allocation is None or allocation.name not in ("memref.alloc", "memref.alloca") or allocation.block != block:
+        return None
+    users = [user for user in walk.users(buffer) if user.name not in ("memref.dealloc", "memref.dim")]
+    return users if all(user.name.startswith("linalg.") and user.block == block for user in users) else None
 
 
 def linalg_outputs(op: ir.Operation) -> int:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from mlir import ir
 from mlir.dialects import affine, memref
 
-from ...ir import build
+from ...ir import buffers, build
 from . import _index
 from ._index import Dynamic, Index
 
@@ -168,8 +168,6 @@ def scratch(loops: Sequence[Loop | Index], element: ir.Type) -> ir.Value:
 
 
 def is_strided(buffer: ir.Value) -> bool:
+    """Whether this is a strided buffer of anything but memrefs."""
     kind = buffer.type
-    if not isinstance(kind, ir.MemRefType) or isinstance(kind.element_type, ir.MemRefType | ir.UnrankedMemRefType):
-        return False
-    default = ir.MemRefType.get(kind.shape, kind.element_type, memory_space=kind.memory_space)
-    return isinstance(kind.layout, ir.StridedLayoutAttr) or bool(kind == default)
+    return buffers.is_strided(kind) and not isinstance(kind.element_type, ir.MemRefType | ir.UnrankedMemRefType)

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from mlir import ir
 
 from ...ir import buffers
-from ..optimise import _order
 from . import _contractions, _effects
 from ._accesses import Access, Loop
 from ._statements import Statement
@@ -158,7 +157,7 @@ class Group:
 
     def _is_temporary(self, output: Access) -> bool:
         ours = {each.op for each in self.statements}
-        users = _order.temporary_users(output.buffer, self.statements[0].op.block)
+        users = buffers.temporary_users(output.buffer, self.statements[0].op.block)
         return users is not None and ours.issuperset(users) and output not in self.loaded
 
 

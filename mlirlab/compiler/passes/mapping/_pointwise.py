@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mlir import ir
 from mlir.dialects import memref
 
-from ..optimise._kernel import is_packed
+from ...ir import buffers
 from . import _index
 from ._accesses import Loop, Point, Space
 from ._groups import Group
@@ -140,7 +140,9 @@ def _flattened(group: Group) -> Group:
     if len(group.outer) < 2 or any(each.body.uses_index for each in group.statements):
         return group
     order = group.written[0].loops
-    if not all(each.loops == order and each.is_whole and is_packed(each.buffer.type) for each in moving):
+    kinds = [each.buffer.type for each in moving]
+    is_plain = all(buffers.is_packed(kind) and kind.memory_space is None for kind in kinds)
+    if not (is_plain and all(each.loops == order and each.is_whole for each in moving)):
         return group
     return group.flattened(_collapsed)
 

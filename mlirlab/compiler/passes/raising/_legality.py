@@ -6,10 +6,10 @@ import math
 
 from mlir import ir
 
-from ...ir import walk
+from ...ir import buffers, walk
 from ._inequalities import may_hold
 from ._linear import Forms, Linear
-from ._memory import Memory, has_default_layout
+from ._memory import Memory
 from ._model import Access, Loop, Nest, Refusal, Statement, Temporary, counters
 from ._reader import LOOPS, ranges
 
@@ -56,7 +56,7 @@ def _check_dropped_axes(access: Access, type_: ir.Type) -> None:
     size 1, and so exchange the two before the right one."""
     moving = [bool(counters(subscript)) for subscript in access.element.subscripts]
     for axis, moves in enumerate(moving):
-        has_own_stride = has_default_layout(type_) and all(size >= 0 for size in type_.shape[axis + 1 :])
+        has_own_stride = buffers.is_packed(type_) and all(size >= 0 for size in type_.shape[axis + 1 :])
         if not moves and sum(moving[:axis]) > 1 and not has_own_stride:
             raise Refusal("no subview can drop the fixed subscript of {} unambiguously", access.op)
 

@@ -30,7 +30,7 @@ class Memory:
 
     def may_overlap_itself(self, buffer: ir.Value) -> bool:
         """Whether two different subscripts may name one element, as with a stride of 0."""
-        while not has_default_layout(buffer.type):
+        while not buffers.is_packed(buffer.type):
             op = walk.producer(buffer)
             if op is None or op.name not in buffers.VIEWS or op.name == "memref.reinterpret_cast":
                 return self._may_strides_overlap(buffer)
@@ -40,7 +40,7 @@ class Memory:
         return False
 
     def _may_strides_overlap(self, buffer: ir.Value) -> bool:
-        if not is_strided(buffer.type):
+        if not buffers.is_strided(buffer.type):
             return True
         strides = buffer.type.get_strides_and_offset()[0]
         axes = sorted((abs(stride), size) for stride, size in zip(strides, buffer.type.shape, strict=True) if size != 1)
@@ -58,17 +58,6 @@ class Memory:
         """Whether a function might be passed a view, made in this module, that overlaps itself."""
         steps = (step for op in walk.ops(self._module, "memref.subview") for step in op.attributes["static_strides"])
         return bool(walk.ops(self._module, "memref.reinterpret_cast")) or any(step <= 0 for step in steps)
-
-
-def is_strided(type_: ir.Type) -> bool:
-    """Whether subviews of this type can be taken."""
-    return has_default_layout(type_) or isinstance(getattr(type_, "layout", None), ir.StridedLayoutAttr)
-
-
-def has_default_layout(type_: ir.Type) -> bool:
-    if not isinstance(type_, ir.MemRefType):
-        return False
-    return isinstance(type_.layout, ir.AffineMapAttr) and type_.layout.value == ir.AffineMap.get_identity(type_.rank)
 
 
 def _live_blocks(buffer: ir.Value) -> set[ir.Block] | None:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from mlir import ir
 
-from ...ir import walk
+from ...ir import buffers, walk
 from ._linear import Forms, Linear, Opaque, divide, extreme, is_safe
-from ._memory import LOADS, STORES, Memory, is_strided
+from ._memory import LOADS, STORES, Memory
 from ._model import Access, Element, Loop, Nest, Refusal, Statement, Temporary, counters
 
 LOOPS = ("affine.for", "affine.parallel")
@@ -160,7 +160,7 @@ class Reader:
         buffer, *indices = list(op.operands)[position:]
         if buffer in self._variables:
             return self._variables[buffer]
-        if not is_strided(buffer.type) or not isinstance(buffer.type.element_type, _SCALARS):
+        if not buffers.is_strided(buffer.type) or not isinstance(buffer.type.element_type, _SCALARS):
             raise Refusal("{} is not on a strided buffer of scalars", op)
         if "map" in op.attributes:
             subscripts = self._forms.of_map(op.attributes["map"], indices)
