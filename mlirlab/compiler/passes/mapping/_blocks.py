@@ -8,8 +8,7 @@ from collections.abc import Mapping, Sequence
 from mlir import ir
 from mlir.dialects import memref
 
-from ...ir import buffers, build, walk
-from ..optimise import _kernel
+from ...ir import buffers, build, structured, walk
 from . import _accesses, _combiners, _contractions, _effects, _matmul, _pointwise, _rows, _statements, _tiles
 from ._accesses import Access, Loop
 from ._groups import Form, Group
@@ -180,21 +179,21 @@ def _folding(
 ) -> Statement:
     """A new op that combines each of the `terms` into one of the `totals`."""
 
-    def numbered(access: Access) -> _kernel.Access:
-        subscripts = [
-            _kernel.Subscript((), each) if isinstance(each, int) else _kernel.Subscript.of(loops.index(each))
+    def indexing(access: Access) -> ir.AffineMap:
+        results = [
+            ir.AffineConstantExpr.get(each) if isinstance(each, int) else ir.AffineDimExpr.get(loops.index(each))
             for each in access.subscripts
         ]
-        return _kernel.Access(access.buffer, tuple(subscripts))
+        return ir.AffineMap.get(len(loops), 0, results)
 
     def combine(name: str, total: ir.Value, term: ir.Value) -> ir.Value:
         return _combiners.convert(_combiners.apply(name, _combiners.convert(total, term.type), term), total.type)
 
-    inputs, outputs = list(map(numbered, terms)), list(map(numbered, totals))
-    kernel = _kernel.generic(
-        inputs,
-        outputs,
-        range(len(loops)),
-        lambda elements: list(map(combine, names, map(elements.get, outputs), map(elements.get, inputs))),
+    op = structured.generic(
+        [each.buffer for each in terms],
+        [each.buffer for each in totals],
+        [indexing(each) for each in (*terms, *totals)],
+        [number for number, loop in enumerate(loops) if loop not in totals[0].loops],
+        lambda elements: list(map(combine, names, elements[len(terms) :], elements)),
     )
-    return dataclasses.replace(_statements.read(kernel.op), initial=initial)
+    return dataclasses.replace(_statements.read(op), initial=initial)

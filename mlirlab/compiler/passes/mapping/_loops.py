@@ -5,7 +5,7 @@ from __future__ import annotations
 from mlir import ir
 from mlir.dialects import arith, linalg, memref
 
-from ...ir import build, regions, walk
+from ...ir import build, regions, structured, walk
 from . import _accesses, _effects, _index
 from ._index import Dynamic, Index, Values
 
@@ -24,9 +24,7 @@ def as_linalg(op: ir.Operation) -> ir.Operation:
 
 
 def copy(source: ir.Value, target: ir.Value) -> ir.Operation:
-    op = linalg.CopyOp([], [source], [target]).operation
-    linalg.fill_builtin_region(op)
-    return op
+    return structured.named(linalg.CopyOp, [source], target)
 
 
 def _without_runtime(loop: ir.Operation) -> None:
@@ -53,16 +51,13 @@ def _generic(loop: ir.Operation) -> ir.Operation:
         space = _accesses.scratch([_trips(*each) for each in bounds], ir.IntegerType.get_signless(8))
         totals = [_buffer_with(value) for value in loop.opview.initVals]
         maps = [ir.AffineMap.get_identity(len(bounds)), *[ir.AffineMap.get(len(bounds), 0, [])] * len(totals)]
-        kind = ir.Attribute.parse(f"#linalg.iterator_type<{'reduction' if totals else 'parallel'}>")
-        op = linalg.GenericOp([], [space], totals, maps, ir.ArrayAttr.get([kind] * len(bounds)))
-        block = op.regions[0].blocks.append(*(buffer.type.element_type for buffer in (space, *totals)))
-        with ir.InsertionPoint(block):
-            linalg.YieldOp(_body(nest, bounds, list(block.arguments)[1:]))
+        reductions = range(len(bounds)) if totals else ()
+        op = structured.generic([space], totals, maps, reductions, lambda elements: _body(nest, bounds, elements[1:]))
         results = [memref.load(total, []) for total in totals]
         for buffer in (space, *totals):
             memref.dealloc(buffer)
     build.replace(loop, *results)
-    return op.operation
+    return op
 
 
 def _body(nest: list[ir.Operation], bounds: list[Bounds], totals: Values) -> Values:
@@ -110,5 +105,5 @@ def _trips(lower: ir.Value, upper: ir.Value, step: ir.Value) -> Index:
 
 def _buffer_with(value: ir.Value) -> ir.Value:
     buffer = _accesses.scratch([], value.type)
-    linalg.fill_builtin_region(linalg.FillOp([], [value], [buffer]).operation)
+    structured.named(linalg.FillOp, [value], buffer)
     return buffer

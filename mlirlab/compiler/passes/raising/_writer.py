@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mlir import ir
 from mlir.dialects import linalg, memref
 
-from ...ir import build, marks, regions, walk
+from ...ir import build, marks, regions, structured, walk
 from . import _named
 from ._linear import Linear, Values, extreme, to_map
 from ._model import Access, Element, Loop, Nest, Statement, Temporary, counters
@@ -48,27 +48,25 @@ class Writer:
         if named := _named.recognise(statement):
             kind, inputs = named
             operands = [self._view(each) if isinstance(each, Element) else each for each in inputs]
-            op = kind([], operands, [self._view(statement.outputs[0])])
-            linalg.fill_builtin_region(op.operation)
+            op = structured.named(kind, operands, self._view(statement.outputs[0]))
         else:
             op = self._generic(statement)
         if statement.reductions:
             op.attributes[marks.ORDERED] = ir.UnitAttr.get()
 
-    def _generic(self, statement: Statement) -> ir.OpView:
-        inputs, outputs, reductions = statement.inputs, statement.outputs, statement.reductions
+    def _generic(self, statement: Statement) -> ir.Operation:
+        inputs, outputs = statement.inputs, statement.outputs
         elements = inputs + outputs
         views = [self._view(element) for element in elements]
         maps = [to_map(_indexing(element), statement.loops) for element in elements]
-        kinds = ["reduction" if loop in reductions else "parallel" for loop in statement.loops]
-        iterators = ir.ArrayAttr.get([ir.Attribute.parse(f"#linalg.iterator_type<{kind}>") for kind in kinds])
-        op = linalg.GenericOp([], views[: len(inputs)], views[len(inputs) :], maps, iterators)
-        block = op.regions[0].blocks.append(*(element.type for element in elements))
-        with ir.InsertionPoint(block):
-            contents = dict(zip(elements, block.arguments, strict=True))
+        reducing = [statement.loops.index(loop) for loop in statement.reductions]
+
+        def compute(arguments: list[ir.Value]) -> list[ir.Value]:
+            contents = dict(zip(elements, arguments, strict=True))
             _compute(statement, contents)
-            linalg.YieldOp([contents[output] for output in outputs])
-        return op
+            return [contents[output] for output in outputs]
+
+        return structured.generic(views[: len(inputs)], views[len(inputs) :], maps, reducing, compute)
 
     def _view(self, element: Element) -> ir.Value:
         """The part of a buffer that the loops cover, without the dimensions that none of them moves along."""

@@ -1,12 +1,11 @@
 """A kernel's memory, on a CPU: there is one address space, and no thread is interrupted within an operation."""
 
 import math
-from collections.abc import Callable
 
 from mlir import ir
-from mlir.dialects import arith, linalg, memref
+from mlir.dialects import arith, memref
 
-from ...ir import build, regions, walk
+from ...ir import build, regions, structured, walk
 from ...ir.diagnostics import error_at
 from ...ir.kernels import WORKGROUP_SPACE
 from ..checks._operands import element_bytes
@@ -78,25 +77,15 @@ def copy(_: Runtime, op: ir.Operation) -> list[ir.Value]:
     source, target = op.operands
     if not all(isinstance(each.type, ir.MemRefType) for each in (source, target)):
         raise error_at(op, "A kernel cannot copy a memref of unknown rank.")
-    _assign([source], target, lambda block: block.arguments[0])
+    structured.elementwise([source], target, lambda element: element)
     return []
-
-
-def _assign(sources: list[ir.Value], target: ir.Value, element: Callable[[ir.Block], ir.Value]) -> None:
-    arrays, rank = [*sources, target], target.type.rank
-    generic = linalg.GenericOp(
-        [], sources, [target], [ir.AffineMap.get_identity(rank)] * len(arrays), ["parallel"] * rank
-    )
-    block = generic.regions[0].blocks.append(*(each.type.element_type for each in arrays))
-    with ir.InsertionPoint(block):
-        linalg.YieldOp([element(block)])
 
 
 def _clear(buffer: ir.Value) -> ir.Value:
     """Reading private memory before writing it is a mistake, but should give the same result each time."""
     element = buffer.type.element_type
     if isinstance(scalar(element), ir.FloatType | ir.IndexType) or getattr(scalar(element), "is_signless", False):
-        _assign([], buffer, lambda _: splat(element, 0))
+        structured.elementwise([], buffer, lambda: splat(element, 0))
     return buffer
 
 
