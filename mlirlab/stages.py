@@ -212,6 +212,8 @@ class Stages(Sequence[Stage]):
             return found
         phases = list(dict.fromkeys(stage.phase for stage in self))
         hint = nearest(key, {*phases, *(stage.name for stage in self)})
+        if key in ("make-executable-abi", "checks") or phases[-1] == "toy":
+            hint += " A call has further stages: see them with f.specialize(...), or with --run."
         reason = f" Lowering stopped early:\n{error}" if (error := self[-1].error) else ""
         raise UnknownName(f"No stage is called {key!r}: the phases are {', '.join(phases)}.{hint}{reason}")
 

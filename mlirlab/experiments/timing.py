@@ -46,7 +46,12 @@ def duration(seconds: float) -> str:
 
 def benchmark(function: Function, arguments: Sequence[Any]) -> Timing:
     function.accelerate(trial.stand_ins(arguments))
-    return _measure(_whole_calls, function, arguments, 0.4)
+    module_globals = [(memory, memory.copy()) for memory in function.module.storage.values()]
+    try:
+        return _measure(_whole_calls, function, arguments, 0.4)
+    finally:
+        for memory, before in module_globals:
+            memory[...] = before
 
 
 def _whole_calls(function: Function, arguments: Sequence[Any], calls: int) -> float:

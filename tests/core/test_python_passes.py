@@ -154,3 +154,26 @@ def test_a_pass_may_be_named_like_a_flag(monkeypatch):
     monkeypatch.setattr("mlirlab.user_passes.registered", {})
     mlirlab.register_pass("p")(set_constants(3))
     assert mlirlab.from_mlir(TWICE, passes="p cse")["f"](1) == 3
+
+
+@pytest.mark.parametrize(("visit", "wanted"), [(lambda op: None, "WalkResult.ADVANCE"), (lambda op: {}[1], "KeyError")])
+def test_a_mistake_inside_walk_is_told_in_the_users_terms(visit, wanted):
+    with pytest.raises(mlirlab.CompileError, match=wanted) as caught:
+        mlirlab.from_mlir(TWICE, passes=[lambda module: module.walk(visit)])
+    assert "worker.py" not in str(caught.value)
+
+
+def test_benchmark_leaves_the_modules_globals_as_they_were():
+    count = mlirlab.from_mlir("""memref.global @calls : memref<i64> = dense<5>
+    func.func @count(%step: i64) -> i64 {
+      %calls = memref.get_global @calls : memref<i64>
+      %old = memref.atomic_rmw addi %step, %calls[] : (i64, memref<i64>) -> i64
+      return %old : i64
+    }""")["count"]
+    count.benchmark(1)
+    assert [count(1), count(1)] == [5, 6]
+
+
+def test_a_stage_that_only_a_call_has_says_where_it_is():
+    with pytest.raises(KeyError, match="specialize"):
+        mlirlab.from_mlir(TWICE).stages["make-executable-abi"]

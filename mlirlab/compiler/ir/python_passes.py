@@ -1,6 +1,7 @@
 """Runs a user's Python pass, and reports what goes wrong in the user's terms."""
 
 import pickle
+import re
 import traceback
 from collections.abc import Callable
 from pathlib import Path
@@ -22,9 +23,8 @@ def run(module: ir.Operation, step: Step) -> None:
         pickle.loads(step.function)(module)
     except (Exception, SystemExit) as error:
         frames = [(f.filename, f.lineno or 0, f.name) for f in traceback.extract_tb(error.__traceback__)]
-        summary = "".join(traceback.format_exception_only(error)).strip()
         theirs = [frame for frame in frames if not frame[0].startswith(_PACKAGE)]
-        failure = PassError(f"Pass {step.name!r} raised {summary}")
+        failure = PassError(f"Pass {step.name!r} raised {_summary(error)}")
         failure.frames = theirs
         raise failure from None
     try:
@@ -34,6 +34,14 @@ def run(module: ir.Operation, step: Step) -> None:
         failure = PassError(error.message, error.line, error.column, error.notes)
         failure.left = module.get_asm(print_generic_op_form=True, large_elements_limit=16)
         raise failure from None
+
+
+def _summary(error: BaseException) -> str:
+    """The bindings wrap what a callback raises in text with the whole stack, and have no words for a wrong result."""
+    text = "".join(traceback.format_exception_only(error)).strip()
+    if text == "RuntimeError: std::bad_cast":
+        return f"{text}. A function given to walk must return ir.WalkResult.ADVANCE."
+    return re.sub(rf'\n  File "(<string>|{re.escape(_PACKAGE)}.*)", line .*', "", text)
 
 
 class _Rewriter:
