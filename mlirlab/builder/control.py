@@ -123,10 +123,6 @@ class Control:
     def select(self, condition: Operand, chosen: Operand, otherwise: Operand) -> ir.Value:
         return arith.select(values.value_of(condition), *values.alike(chosen, otherwise))
 
-    def equal(self, left: Operand, right: Operand) -> ir.Value:
-        """Between two IR values, `==` itself says whether they are the same one."""
-        return values.compare("eq", left, right)
-
     def add(self, left: Indices, right: Indices) -> Any:
         """Like `subtract`, `min` and `max`, this takes two values, or works along lists of indices."""
         return _each("add", left, right)

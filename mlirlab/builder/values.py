@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import numbers
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -77,8 +78,7 @@ def value_of(operand: Operand, like: ir.Type | None = None) -> ir.Value:
         return constant(operand, like)
     value = operand.result if isinstance(operand, ir.OpView | ir.Operation) else operand
     if not isinstance(value, ir.Value):
-        maker = "b.equal(x, y)" if isinstance(operand, bool) else "b.constant(number, type)"
-        raise TypeError(f"Expected an IR value, but got {operand!r}. {maker} makes one.")
+        raise TypeError(f"Expected an IR value, but got {operand!r}. b.constant(number, type) makes one.")
     if like is not None and value.type != like:
         raise TypeError(f"Expected a value of type {like}, but got one of {value.type}.")
     return value
@@ -223,9 +223,15 @@ def _matmul(left: ir.Value, right: Operand) -> ir.Value:
 
 
 def _equality(name: str) -> Callable[[ir.Value, object], Any]:
-    """Against a number, a comparison in the IR. Otherwise the bindings' own test of identity, which they rely on."""
+    """A comparison in the IR. For the bindings and our own helpers it stays the test of identity that they rely on."""
     same = getattr(ir.Value, f"__{name}__")
-    return lambda self, other: compare(name, self, other) if isinstance(other, numbers.Real) else same(self, other)
+
+    def method(self: ir.Value, other: object) -> Any:
+        internal = sys._getframe(1).f_globals.get("__name__", "").startswith(("mlir.", "mlirlab."))
+        comparable = isinstance(other, numbers.Real) or (isinstance(other, ir.Value) and not internal)
+        return compare(name, self, other) if comparable else same(self, other)
+
+    return method
 
 
 def _refuse_truth(value: ir.Value) -> bool:

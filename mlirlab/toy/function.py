@@ -64,6 +64,11 @@ class ToyFunction(Function):
         call = function.prepare(arrays)
         return dataclasses.replace(call, package=self._package) if self._returns_struct else call
 
+    def specialize(self, *arguments: Any) -> Module:
+        module = super().specialize(*arguments)
+        module.functions = self.module.functions  # These take lists, numbers and structs too.
+        return module
+
     def _package(self, arrays: list[Any]) -> Any:
         remaining = iter(arrays)
         return one_or_tuple([conversion.assemble(result, remaining) for result in self._results])

@@ -61,7 +61,7 @@ class Account:
     def _ending(self) -> str:
         if len(self.stages) > _LISTED:
             return f"{len(self.stages) - _LISTED:,} more stages follow."
-        return "The stages from here to machine code depend on the machine: run the cell to see them." * self.goes_on
+        return "The later stages depend on the machine: they are in the live stepper and the module." * self.goes_on
 
     def plain(self) -> str:
         width = max(len(phase) for phase, _ in self._phases()) + 2

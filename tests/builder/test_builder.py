@@ -202,3 +202,11 @@ def test_kernel(b, target):
     a = np.arange(64, dtype="f")
     b.build(target=target)["f"](a)
     assert np.array_equal(a, np.arange(64).reshape(2, 32)[:, ::-1].ravel() + 1)
+
+
+def test_two_values_compare_in_the_ir(b):
+    @b.function("i32", "i32")
+    def f(x, y):
+        return x == y, x != y
+
+    assert b.build()["f"](1, 1) == (True, False)

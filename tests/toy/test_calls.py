@@ -183,3 +183,8 @@ def test_run_binds_notebook_variables_by_parameter_name(shell):
     shell.run_cell(f"%%toy --run forward -i x=batch -o y\n{SOURCE}").raise_error()
     assert_allclose(shell.user_ns["y"], Y)
     assert_array_equal(shell.user_ns["add"](X, 1), X + 1)
+
+
+def test_specialised_module_takes_what_the_call_took():
+    f = mlirlab.from_toy("def f(a, b) { return a * b; }")["f"]
+    assert f.specialize([1, 2], 3)["f"]([1, 2], 3).tolist() == [3, 6]
