@@ -59,7 +59,7 @@ class Function:
             is_mapped = any(each.name == "map-to-gpu" for each in self.module.lowering_start().history())
             (buffers, variant), kind = gpu_call.adapt(buffers, variant, is_mapped), gpu_call.GpuCall
         with self._lock:
-            build = self._for_shapes(buffers, variant) or self._build(variant)
+            build = self._for_shapes(buffers, variant) or self._build(self._by_size(buffers, variant))
             if variant.strided and not _compiles(build):
                 raise binding.overlap_error(self.signature, variant.strided[0])
         return kind(self.signature, build, buffers)
@@ -94,6 +94,13 @@ class Function:
 
     def _build(self, variant: Variant) -> Build:
         return self._builds.get(variant, lambda: Build(self.module, self.signature, variant))
+
+    def _by_size(self, buffers: list[Buffer], variant: Variant) -> Variant:
+        if self.module.target != "cpu" or variant.overlapping:
+            return variant
+        start = self.module.lowering_start()
+        shapes = [each.array.shape for each in buffers if None in (each.parameter.shape or ())]
+        return dataclasses.replace(variant, small=plans.optimise.is_small(start.options, start.snapshot, shapes))
 
     def _for_shapes(self, buffers: list[Buffer], variant: Variant) -> Build | None:
         """A build for exactly these shapes, where that pays. Past a few sets of shapes, the general build serves."""

@@ -29,6 +29,8 @@ class Variant:
     """Overlapping arguments that do not fit their layout. A copy would hide the overlap, so they keep their strides."""
     unaligned: bool = False
     """See `Options.unaligned`."""
+    small: bool = False
+    """Whether every argument of dynamic shape has fewer elements than `optimise.LARGE`."""
 
 
 @dataclass

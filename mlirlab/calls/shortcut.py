@@ -18,6 +18,7 @@ from llvmlite import ir
 
 from .. import limits
 from ..backends.native import guard, linker
+from ..compiler.plans import optimise
 from ..compiler.signature import Parameter
 from ..source import Source
 from . import layout, values
@@ -139,6 +140,9 @@ class Generator(Builtin):
             else:
                 data, shape = self._array(value, example, fixed[position] or parameter.shape or (), parameter.written)
                 spans[position] = Span(data, self._bytes(parameter, shape), parameter.written)
+                if call.build.variant.small and None in (parameter.shape or ()):
+                    large = I64(optimise.LARGE * layout.element(parameter).size)
+                    self._require(self._builder.icmp_unsigned("<", self._bytes(parameter, shape), large))
             cells.append(data)
             shapes.append(shape)
         sizes = [[I64(n) if isinstance(n, int) else shapes[n[0]][n[1]] for n in each.sizes or ()] for each in results]

@@ -94,3 +94,15 @@ def test_tiles_that_could_outlast_an_interrupt_stay_with_the_caller():
     triples = PAIRS.replace("(i, j)", "(i, j, k)").replace('"reduction"', '"reduction", "reduction"')
     stages = mlirlab.from_mlir(triples.replace("-> (i)>, ", "-> (k)>, ", 1)).stages
     assert "vector" in stages and "distribute-tiles" not in stages
+
+
+def test_small_calls_do_not_keep_large_ones_off_the_threads():
+    module = mlirlab.from_mlir("""func.func @f(%x: tensor<?xf32>) -> tensor<?xf32> {
+      %y = arith.addf %x, %x : tensor<?xf32>
+      return %y : tensor<?xf32>
+    }""")
+    function, small, large = module["f"], np.ones(100, np.float32), np.ones(500_000, np.float32)
+    function.accelerate([small])
+    assert (function(small) == 2).all() and (function(large) == 2).all()
+    assert "distribute-tiles" not in function.specialize(small).stages
+    assert "distribute-tiles" in list(module.builds.values())[-1].stages

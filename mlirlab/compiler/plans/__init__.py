@@ -19,11 +19,13 @@ def automatic(options: Options, start: Snapshot) -> list[Step]:
     return [] if toy.is_generic(start) else _plan(_resolved(options, start), start)
 
 
-def for_call(options: Options, start: Snapshot, entry: Sequence[Step], linking: Step) -> list[Step]:
+def for_call(
+    options: Options, start: Snapshot, entry: Sequence[Step], linking: Step, small: bool = False
+) -> list[Step]:
     """The same with what a call adds. `entry` picks and specialises the function."""
     options, whole = _resolved(options, start), lowering.whole_module()
     checking = checks.steps(options) if options.target == "cpu" else gpu.checks(options)
-    steps = _plan(options, start, checking, [Step("make-executable-abi", "abi")], [linking])
+    steps = _plan(options, start, checking, [Step("make-executable-abi", "abi")], [linking], small)
     steps = [*whole, *entry, *steps[len(whole) :]]
     # A phase is one run of stages, and Toy's has begun with the input.
     within_toy = ("call", "checks") if start.has(*ops.PRESENT) else ()
@@ -46,6 +48,7 @@ def _plan(
     checking: Sequence[Step] = (),
     abi: Sequence[Step] = (),
     linking: Sequence[Step] = (),
+    small: bool = False,
 ) -> list[Step]:
     return [
         *lowering.front(),
@@ -56,7 +59,7 @@ def _plan(
         *lowering.bufferize(),
         *abi,
         *lowering.deallocate(),
-        *(optimise.on_buffers(options) if options.target == "cpu" else gpu.steps(options, start)),
+        *(optimise.on_buffers(options, small) if options.target == "cpu" else gpu.steps(options, start)),
         *toy.printing(),
         *lowering.to_loops(options),
         *lowering.to_llvm(options),

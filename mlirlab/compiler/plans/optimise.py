@@ -12,6 +12,8 @@ SCHEDULE = "mlirlab.schedule"
 """On a linalg op, from tiling until it is vectorised: how it uses the registers, and what to pack."""
 THREADS = "mlirlab.threads"
 """Marks an `scf.parallel` whose iterations are tiles for the threads."""
+LARGE = 32 * 1024
+"""From this many elements, an argument may be worth threads, or a build for its shape."""
 
 _STRUCTURED = ("linalg.yield",)
 _MAY_REDUCE = (
@@ -19,7 +21,7 @@ _MAY_REDUCE = (
     *("linalg.depthwise_", "linalg.pooling_", "linalg.reduce", "linalg.softmax", "##linalg.iterator_type<reduction>"),
     *("tosa.matmul", "tosa.conv", "tosa.reduce_", "affine.for"),
 )
-_ELEMENTS_FOR_OWN_BUILD = 32 * 1024
+_MAY_BE_STRUCTURED = ("linalg.", "affine.for", "affine.parallel", "!tensor")
 
 
 def fusion(options: Options) -> list[Step]:
@@ -27,10 +29,12 @@ def fusion(options: Options) -> list[Step]:
     return [Step("fuse-linalg-ops", "linalg", when=_STRUCTURED, quiet=True)] if options.level >= 2 else []
 
 
-def on_buffers(options: Options) -> list[Step]:
+def on_buffers(options: Options, small: bool = False) -> list[Step]:
+    """`small` is for a build whose arguments of dynamic shape are all below `LARGE`."""
     if options.level < 2:
         return []
-    tiling = f"tile-linalg-ops{{{native.cpu(options)}}}" if options.cpu else "tile-linalg-ops"
+    facts = [native.cpu(options)] * bool(options.cpu) + ["small=true"] * small
+    tiling = f"tile-linalg-ops{{{' '.join(facts)}}}" if facts else "tile-linalg-ops"
     contractions = [Step("form-vector-contractions", "vector", when=("vector.fma",), quiet=True)]
     return [
         *fusion(options),
@@ -48,5 +52,11 @@ def wants_shapes(options: Options, start: Snapshot, shapes: Sequence[tuple[int, 
 
     Tiles for a reduction depend on which of its sides are short. Elementwise work runs as fast on any shape.
     """
-    large = any(len(shape) > 1 and math.prod(shape) >= _ELEMENTS_FOR_OWN_BUILD for shape in shapes)
+    large = any(len(shape) > 1 and math.prod(shape) >= LARGE for shape in shapes)
     return options.level >= 2 and large and start.has(*_MAY_REDUCE)
+
+
+def is_small(options: Options, start: Snapshot, shapes: Sequence[tuple[int, ...]]) -> bool:
+    """Whether arguments of these dynamic shapes get the build for small ones, which is quicker to compile."""
+    small = bool(shapes) and all(math.prod(shape) < LARGE for shape in shapes)
+    return options.level >= 2 and small and start.has(*_MAY_BE_STRUCTURED)

@@ -45,6 +45,8 @@ class Group:
     """The parallel loops that they have in common, by their numbers in the last one."""
     frees: list[ir.Operation] = field(default_factory=list)
     """The frees that must wait for the group."""
+    small: bool = False
+    """Whether the function's arguments of dynamic shape are known to be small."""
 
     @property
     def anchor(self) -> Member:

@@ -4,6 +4,8 @@ import dataclasses
 import math
 from dataclasses import dataclass, field
 
+from ...ir import buffers
+from ...plans.optimise import LARGE
 from . import _indices, _schedule
 from ._groups import Group, Member
 from ._indices import Size
@@ -60,8 +62,18 @@ def choose(group: Group) -> Tiles:
 
 def is_worth_threads(group: Group) -> bool:
     dynamic = any(None in member.kernel.shape for member in group.members)
-    large = dynamic or sum(member.work for member in group.members) >= THREADED_WORK
+    large = not _is_brief(group) if dynamic else sum(member.work for member in group.members) >= THREADED_WORK
     return large and all(_ends_soon(member.kernel) for member in group.members)
+
+
+def _is_brief(group: Group) -> bool:
+    """Whether it only makes a few light passes over a small argument."""
+    kernels = [member.kernel for member in group.members]
+    arguments = (each for kernel in kernels for each in kernel.reads if kernel.covers(each))
+    if not group.small or not any(buffers.is_argument(buffers.root(each.value)) for each in arguments):
+        return False
+    in_step = all(any(map(kernel.covers, kernel.accesses)) for kernel in kernels)
+    return in_step and LARGE * sum(map(_schedule.cost, kernels)) <= 2 * THREADED_WORK
 
 
 def _ends_soon(kernel: Kernel) -> bool:

@@ -4,6 +4,7 @@ Ops that hand results to each other share a loop over tiles, and their temporari
 `scf.parallel` where threads pay. Each op gets a `mlirlab.schedule` for packing and vectorising.
 """
 
+import dataclasses
 import math
 
 from mlir import ir
@@ -20,11 +21,13 @@ _PLAIN_ITERATIONS, _PLAIN_WORK = 128, 2048
 """Below either, plain loops are as fast, and far easier to read."""
 
 
-def run(module: ir.Operation, *, cpu: str = "") -> None:
+def run(module: ir.Operation, *, cpu: str = "", small: bool = False) -> None:
+    """`small` says that arguments of dynamic shape are small. Only speed depends on that."""
     unit, blocks = processors.named(cpu).vectors, _order.blocks(module)
     reshaped = _reshape(blocks, Order(module), unit)
     order = Order(module)
-    groups = [group for block in blocks for group in _groups.find(block, order, unit) if _pays(group)]
+    found = (dataclasses.replace(group, small=small) for block in blocks for group in _groups.find(block, order, unit))
+    groups = list(filter(_pays, found))
     for group in groups:
         _rewrite(_flattened(group, unit))
     if reshaped or groups:
@@ -55,7 +58,7 @@ def _flattened(group: Group, unit: VectorUnit) -> Group:
     kernel, *others = (member.kernel for member in group.members)
     if others or (line := _reshaping.flatten(kernel)) is kernel:
         return group
-    return Group([Member(line, _schedule.choose(line, unit), {0: 0})], [0])
+    return Group([Member(line, _schedule.choose(line, unit), {0: 0})], [0], small=group.small)
 
 
 def _rewrite(group: Group) -> None:
