@@ -6,7 +6,7 @@ from ..passes.calling import _globals
 from ..passes.checks import _unverifiable
 from ..signature import External, Global, Hazards, Image
 from ..snapshot import Outcome, Snapshot
-from . import machine, session, signatures, walk
+from . import machine, marks, session, signatures, walk
 from .diagnostics import note_at
 
 
@@ -19,7 +19,7 @@ def image(outcome: Outcome, level: int, cpu: str) -> Image:
     symbols = walk.symbols(source)
     names = [each.name for each in (*module.functions, *module.global_variables) if each.is_declaration]
     needed = [name for name in names if not name.startswith(("llvm.", _globals.STORAGE))]
-    call_lines = _first_calls(source) if any(not name.startswith("mlirlab_") for name in needed) else {}
+    call_lines = _first_calls(source) if any(not name.startswith(marks.RUNTIME) for name in needed) else {}
     externals = [_external(name, symbols.get(name), call_lines.get(name)) for name in needed]
     variables = [
         Global(

@@ -8,7 +8,7 @@ from mlir import ir
 from mlir.dialects import llvm
 
 from ... import requests
-from ...ir import build, signatures, walk
+from ...ir import build, marks, signatures, walk
 from ...ir.diagnostics import note_at
 from . import _entry, _globals, _llvm
 
@@ -31,19 +31,15 @@ def run(module: ir.Operation, *, distinct: bool = True, python: str = "[]") -> N
     _define_entry(module, entry, distinct)
 
 
-def _callee(op: ir.Operation) -> str:
-    return str(op.attributes["callee"].value) if op.name == "llvm.call" and "callee" in op.attributes else ""
-
-
 def _reports_assertion(puts: ir.Operation) -> bool:
     """Upstream lowers a failed assertion to a block that ends with puts, abort and unreachable."""
     block = puts.block.operations
-    return len(block) >= 3 and block[-3].operation == puts and _callee(block[-2].operation) == "abort"
+    return len(block) >= 3 and block[-3].operation == puts and walk.called(block[-2].operation) == "abort"
 
 
 def _route(runtime: _llvm.Runtime, call: ir.Operation) -> None:
-    name = _callee(call)
-    if not name or name.startswith("mlirlab_") or walk.has_body(runtime.symbols[name]):
+    name = walk.called(call)
+    if not name or name.startswith(marks.RUNTIME) or walk.has_body(runtime.symbols[name]):
         return
     _, line, column = note_at(call, "")
     with build.before(call):

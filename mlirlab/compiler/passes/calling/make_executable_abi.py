@@ -65,17 +65,11 @@ def _is_scalar(candidate: ir.Type) -> bool:
     return isinstance(candidate, ir.IntegerType | ir.IndexType | ir.FloatType | ir.ComplexType | ir.VectorType)
 
 
-def _uncast(value: ir.Value) -> ir.Value:
-    while (op := walk.producer(value)) is not None and op.name == "memref.cast":
-        value = op.operands[0]
-    return value
-
-
 def _movable_allocation(
     module: ir.Operation, exit: ir.Operation, position: int
 ) -> tuple[ir.Operation, list[int]] | None:
     """The allocation that is this result and no other, with its sizes as `signatures.RESULT` encodes them."""
-    value = _uncast(exit.operands[position])
+    value = buffers.uncast(exit.operands[position])
     allocation = walk.producer(value)
     if allocation is None or allocation.name != "memref.alloc" or allocation.block != walk.body(exit.parent):
         return None
@@ -97,7 +91,7 @@ def _is_other_memory(root: ir.Value, allocated: ir.Value) -> bool:
 
 
 def _size(value: ir.Value, dimension: int) -> tuple[int, int] | None:
-    value = _uncast(value)
+    value = buffers.uncast(value)
     if isinstance(value.type, ir.MemRefType) and not value.type.is_dynamic_dim(dimension):
         return -1, value.type.shape[dimension]
     if buffers.is_argument(value) and isinstance(value.type, ir.MemRefType):

@@ -9,11 +9,9 @@ from collections.abc import Iterator
 from mlir import ir
 from mlir.dialects import arith
 
-from ...ir import buffers, walk
+from ...ir import attributes, buffers, marks, walk
 from ...requests import LAUNCH_SIZES, Reach
 
-OVERWRITES = "mlirlab.overwrites"
-"""On a store, promises this of its memref."""
 _GRID, _BLOCK = 0, 3
 _LESS = (arith.CmpIPredicate.slt, arith.CmpIPredicate.ult)
 
@@ -23,7 +21,7 @@ _Product = tuple[int, list[tuple[int, int]]]
 def of_overwrite(argument: ir.Value, access: buffers.Access) -> list[Reach] | None:
     """What must reach the end of each dimension for a kernel to overwrite its `argument`; None if that is not known."""
     users, kernel = walk.users(argument), walk.holder(argument)
-    if any(OVERWRITES in op.attributes for op in users):
+    if any(marks.OVERWRITES in op.attributes for op in users):
         return []
     if access != buffers.Access.WRITE or len(kernel.regions[0].blocks) > 1:
         return None
@@ -90,7 +88,7 @@ def _limit(bound: ir.Value) -> _Product | None:
 
 def _axis(value: ir.Value, name: str) -> int | None:
     op = walk.producer(value)
-    return "xyz".index(str(op.attributes["dimension"])[-2]) if op is not None and op.name == name else None
+    return "xyz".index(attributes.enumerator(op, "dimension")) if op is not None and op.name == name else None
 
 
 def _pairs(value: ir.Value, name: str) -> list[tuple[ir.Value, ir.Value]]:

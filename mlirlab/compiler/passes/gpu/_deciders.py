@@ -2,7 +2,7 @@
 
 from mlir import ir
 
-from ...ir import buffers, walk
+from ...ir import buffers, marks, walk
 
 _OF_SIZES_ALONE = (
     *("arith.", "index.", "math.", "affine.apply", "affine.min", "affine.max", "memref.dim", "memref.get_global"),
@@ -17,9 +17,7 @@ def of_assertions(kernel: ir.Operation) -> list[int] | None:
     """The scalar arguments that do, besides the sizes of memrefs and of the launch. None if data may have a say."""
     ops = walk.ops(kernel)
     calls = [op for op in ops if op.name.startswith(("func.call", "llvm.call"))]
-    if len(kernel.regions[0].blocks) > 1 or any(
-        "@mlirlab_detail" not in str(op.attributes.get("callee")) for op in calls
-    ):
+    if len(kernel.regions[0].blocks) > 1 or any(walk.called(op) != marks.DETAIL for op in calls):
         return None
     pending: list[ir.Value] = []
     for assertion in (op for op in ops if op.name == "cf.assert"):

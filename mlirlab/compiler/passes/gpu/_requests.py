@@ -71,7 +71,7 @@ def _describe(declaration: ir.Operation) -> Request:
 
 def _host_touches(argument: ir.Value) -> bool:
     for op, _, access in uses(argument):
-        callee = op.attributes["callee"].value if op.name == "func.call" else ""
+        callee = walk.called(op)
         if callee.startswith(_HOST_ACCESS) if callee.startswith(PREFIX) else access:
             return True
     return False

@@ -44,8 +44,7 @@ def _host_type(declared: ir.Type) -> ir.Type:
 
 def _retype(function: ir.Operation, ops: list[ir.Operation]) -> None:
     for op in ops:
-        blocks = [block for region in op.regions for block in region.blocks]
-        for value in (*op.results, *(argument for block in blocks for argument in block.arguments)):
+        for value in walk.defined(op):
             if op.name != "memref.get_global" and (wanted := _host_type(value.type)) != value.type:
                 value.set_type(wanted)
     if function.name == "func.func":

@@ -3,8 +3,8 @@
 from mlir import ir
 from mlir.dialects import gpu
 
-from ...ir import upstream, walk
-from ...ir.diagnostics import error_at
+from ...ir import attributes, upstream, walk
+from ...ir.diagnostics import error_at, with_types
 from ...snapshot import Listing
 
 _TRANSLATABLE = ("llvm.", "nvvm.")
@@ -20,10 +20,7 @@ def run(module: ir.Operation, *, chip: str = "sm_90a", level: int = 2) -> Listin
         raise error_at(module, "PTX is made from exactly one gpu.module: run merge-gpu-modules first.")
     if left := [op for op in walk.ops(containers[0])[1:] if not op.name.startswith(_TRANSLATABLE)]:
         culprit = min(left, key=lambda op: op.name in _GLUE)
-        types = ", ".join(dict.fromkeys(str(value.type) for value in (*culprit.operands, *culprit.results)))
-        raise error_at(
-            culprit, f"'{culprit.name}' cannot run in a CUDA kernel{f' with the types {types}' * bool(types)}."
-        )
+        raise error_at(culprit, f"'{culprit.name}' cannot run in a CUDA kernel{with_types(culprit)}.")
     scratch = ir.Module.create()
     kernels = containers[0].clone(ir.InsertionPoint(scratch.body)).operation
     _finish(kernels)
@@ -41,7 +38,7 @@ def _finish(kernels: ir.Operation) -> None:
     for op in walk.symbols(kernels).values():
         if op.name == "llvm.mlir.global" and op.attributes["addr_space"].value == 3:
             dynamic = str(op.attributes["global_type"]).startswith("!llvm.array<0 x")
-            given = op.attributes["alignment"].value if "alignment" in op.attributes else 0
+            given = attributes.integer(op, "alignment", 0)
             swizzled = dynamic or (is_bulk and not walk.symbol(op).startswith("__mbarrier"))
             wanted = max(given, _SWIZZLE_ALIGNMENT if swizzled else _ALIGNMENT)
             op.attributes["alignment"] = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), wanted)

@@ -7,12 +7,10 @@ from collections.abc import Callable
 from mlir import ir
 from mlir.dialects import arith, gpu, llvm, math, nvvm, scf, vector
 
-from ...ir import build, walk
-from ...ir.diagnostics import error_at
+from ...ir import attributes, build, walk
+from ...ir.kernels import WARP, cluster
 from ..lowering._values import integers, reinterpret, scalar
-from ..sim._combining import combine, enumerator
-
-_WARP = 32
+from ..sim._combining import combine
 
 
 def run(module: ir.Operation) -> None:
@@ -50,7 +48,7 @@ def _in_words(value: ir.Value, exchange: Callable[[ir.Value], ir.Value]) -> ir.V
 
 def _from_lane(value: ir.Value, lanes: ir.Value, source: ir.Value) -> ir.Value:
     kind = ir.Attribute.parse("#nvvm<shfl_kind idx>")
-    return _in_words(value, lambda word: nvvm.shfl_sync(word.type, lanes, word, source, _word(_WARP - 1), kind))
+    return _in_words(value, lambda word: nvvm.shfl_sync(word.type, lanes, word, source, _word(WARP - 1), kind))
 
 
 def _active_lanes() -> ir.Value:
@@ -65,11 +63,11 @@ def _subgroup_id(_: object = None) -> list[ir.Value]:
     thread = build.index(0)
     for axis in reversed(gpu.Dimension):
         thread = arith.addi(arith.muli(thread, gpu.block_dim(axis)), gpu.thread_id(axis))
-    return [arith.divui(thread, build.index(_WARP))]
+    return [arith.divui(thread, build.index(WARP))]
 
 
 def _first_lanes(count: ir.Value) -> ir.Value:
-    return arith.shrui(_word(-1), arith.subi(_word(_WARP), arith.minui(count, _word(_WARP))))
+    return arith.shrui(_word(-1), arith.subi(_word(WARP), arith.minui(count, _word(WARP))))
 
 
 def _shuffle(op: ir.Operation) -> list[ir.Value] | None:
@@ -85,7 +83,7 @@ def _shuffle(op: ir.Operation) -> list[ir.Value] | None:
 
 
 def _rotate(op: ir.Operation) -> list[ir.Value]:
-    offset, width = (_word(min(op.attributes[name].value, _WARP)) for name in ("offset", "width"))
+    offset, width = (_word(min(op.attributes[name].value, WARP)) for name in ("offset", "width"))
     lane = _as_word(gpu.lane_id())
     rotated = _from_lane(op.operands[0], _active_lanes(), arith.remui(arith.addi(lane, offset), width))
     return [rotated, arith.cmpi(arith.CmpIPredicate.ult, lane, width)]
@@ -98,13 +96,10 @@ def _broadcast(op: ir.Operation) -> list[ir.Value]:
 
 def _subgroup_reduce(op: ir.Operation) -> list[ir.Value]:
     """A full warp combines in pairs. In any other, each lane goes through the active lanes of its cluster."""
-    size = op.attributes["cluster_size"].value if "cluster_size" in op.attributes else _WARP
-    stride = op.attributes["cluster_stride"].value if "cluster_stride" in op.attributes else 1
-    if size * stride > _WARP:
-        raise error_at(op, f"A cluster of {size} lanes with stride {stride} does not fit in a warp of {_WARP}.")
-    value, lane, kind = op.operands[0], _as_word(gpu.lane_id()), enumerator(op.attributes["op"])
+    size, stride = cluster(op)
+    value, lane, kind = op.operands[0], _as_word(gpu.lane_id()), attributes.enumerator(op, "op")
     if "uniform" in op.attributes:
-        lanes = _first_lanes(_as_word(arith.subi(_threads(), arith.muli(_subgroup_id()[0], build.index(_WARP)))))
+        lanes = _first_lanes(_as_word(arith.subi(_threads(), arith.muli(_subgroup_id()[0], build.index(WARP)))))
     else:
         lanes = _active_lanes()
     choice = scf.IfOp(arith.cmpi(arith.CmpIPredicate.eq, lanes, _word(-1)), [value.type], has_else=True)
@@ -138,7 +133,7 @@ def _all_reduce(op: ir.Operation) -> None:
     if isinstance(kind, ir.FloatType):
         wide, extend, narrow = ir.F32Type.get(), arith.ExtFOp, arith.TruncFOp
     else:
-        signed = enumerator(op.attributes["op"]).endswith("si")
+        signed = attributes.enumerator(op, "op").endswith("si")
         wide, extend, narrow = (
             ir.IntegerType.get_signless(32),
             arith.ExtSIOp if signed else arith.ExtUIOp,
@@ -152,8 +147,8 @@ def _all_reduce(op: ir.Operation) -> None:
 
 
 _RULES: dict[str, Callable[[ir.Operation], list[ir.Value] | None]] = {
-    "gpu.subgroup_size": lambda _: [build.index(_WARP)],
-    "gpu.num_subgroups": lambda _: [arith.ceildivui(_threads(), build.index(_WARP))],
+    "gpu.subgroup_size": lambda _: [build.index(WARP)],
+    "gpu.num_subgroups": lambda _: [arith.ceildivui(_threads(), build.index(WARP))],
     "gpu.subgroup_id": _subgroup_id,
     "gpu.shuffle": _shuffle,
     "gpu.rotate": _rotate,

@@ -9,7 +9,7 @@ import collections
 
 from mlir import ir
 
-from ...ir import buffers, build, signatures, walk
+from ...ir import buffers, build, marks, signatures, walk
 from ...ir.buffers import Access
 from ...ir.diagnostics import error_at
 from . import _requests
@@ -180,18 +180,12 @@ def _accesses(outer: ir.Operation) -> dict[ir.Value, Access]:
             for alias in aliases if op != outer or op.name == "func.call" else ():
                 access |= buffers.access(alias)
             if access:
-                found[_uncast(value)] = found.get(_uncast(value), Access.NONE) | access
+                found[buffers.uncast(value)] = found.get(buffers.uncast(value), Access.NONE) | access
     return found
 
 
 def _only_compares_address(op: ir.Operation) -> bool:
     return op.name == "memref.extract_aligned_pointer_as_index" and all(
-        user.name == "arith.cmpi" or (user.name == "func.call" and "mlirlab_" in user.attributes["callee"].value)
+        user.name == "arith.cmpi" or (user.name == "func.call" and marks.RUNTIME in user.attributes["callee"].value)
         for user in walk.users(op.result)
     )
-
-
-def _uncast(value: ir.Value) -> ir.Value:
-    while (op := walk.producer(value)) is not None and op.name == "memref.cast":
-        value = op.operands[0]
-    return value

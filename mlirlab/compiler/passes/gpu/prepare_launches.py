@@ -3,6 +3,7 @@
 from mlir import ir
 
 from ...ir import walk
+from ...ir.kernels import WORKGROUP_SPACE
 
 
 def run(module: ir.Operation) -> None:
@@ -24,5 +25,5 @@ def run(module: ir.Operation) -> None:
 
 def _belongs_inside(op: ir.Operation) -> bool:
     if op.name == "memref.get_global":
-        return str(op.result.type.memory_space) in ("3 : i64", "#gpu.address_space<workgroup>")
+        return str(op.result.type.memory_space) in ("3 : i64", WORKGROUP_SPACE)
     return bool(op.name.endswith((".constant", ".poison", ".mlir.zero", ".mlir.undef")) and op.name != "func.constant")

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 
 from mlir import ir
-from mlir.dialects import arith, scf
+from mlir.dialects import arith
 
 from ....errors import Note
-from ...ir import build, session, walk
+from ...ir import build, marks, regions, session, walk
 from ...ir.diagnostics import note_at
 from ...plans.ptx import Facts
 from ...snapshot import Snapshot
@@ -16,7 +16,7 @@ from . import _deciders
 from .legalize_kernels import NAME
 
 _FAILURES, _DECIDERS = "mlirlab.failures", "mlirlab.deciders"
-_RECORD, _DETAIL = "mlirlab_record", "mlirlab_detail"
+_RECORD = "mlirlab_record"
 
 
 def run(module: ir.Operation) -> None:
@@ -24,7 +24,7 @@ def run(module: ir.Operation) -> None:
         assertions = walk.named(container, "cf.assert")
         if not assertions:
             continue
-        details = {op.block: op for op in walk.named(container, "func.call") if _callee(op) == _DETAIL}
+        details = {op.block: op for op in walk.named(container, "func.call") if walk.called(op) == marks.DETAIL}
         failures = [note_at(op, op.attributes["msg"].value) for op in assertions]
         container.attributes[_FAILURES] = ir.ArrayAttr.get([ir.StringAttr.get(json.dumps(each)) for each in failures])
         # The calls that this adds also keep a kernel from being launched unwatched, when the flag may be another's.
@@ -36,17 +36,13 @@ def run(module: ir.Operation) -> None:
             _record(assertion, number, details.get(assertion.block))
         for call in details.values():
             call.erase()
-        if declaration := walk.symbols(container).get(_DETAIL):
+        if declaration := walk.symbols(container).get(marks.DETAIL):
             declaration.erase()
         support = build.fixed_ir(Path(__file__).with_name("failure.mlir"))
-        called = set(map(_callee, walk.named(container, "llvm.call")))
+        called = set(map(walk.called, walk.named(container, "llvm.call")))
         for name, op in walk.symbols(support).items():
             if name != "mlirlab_wait" or name in called:  # Older chips do not know its instruction.
                 op.clone(ir.InsertionPoint(walk.body(container)))
-
-
-def _callee(call: ir.Operation) -> str:
-    return str(call.attributes["callee"].value) if "callee" in call.attributes else ""
 
 
 def _end_waits(container: ir.Operation) -> None:
@@ -64,11 +60,10 @@ def _end_waits(container: ir.Operation) -> None:
 def _record(assertion: ir.Operation, number: int, detail: ir.Operation | None) -> None:
     with build.before(assertion):
         holds = assertion.operands[0]
-        with ir.InsertionPoint(scf.IfOp(arith.xori(holds, arith.constant(holds.type, 1))).then_block):
+        with regions.when(arith.xori(holds, arith.constant(holds.type, 1))):
             known = _llvm.integer(number)
             given = detail.operands if detail and detail.is_before_in_block(assertion) else ()
             _llvm.call(_RECORD, [known, *([arith.index_cast(known.type, each) for each in given] or [known] * 3)])
-            scf.yield_([])
     assertion.erase()
 
 
@@ -77,7 +72,7 @@ def facts(snapshot: Snapshot) -> Facts:
     failures = container.attributes.get(_FAILURES) or ()
     functions = {name: op for name, op in walk.symbols(container).items() if op.name == "llvm.func"}
     callees = (
-        {name: set(map(_callee, walk.named(op, "llvm.call"))) for name, op in functions.items()} if failures else {}
+        {name: set(map(walk.called, walk.named(op, "llvm.call"))) for name, op in functions.items()} if failures else {}
     )
     fallible = {_RECORD, "mlirlab_give_up", ""}
     while more := {name for name, called in callees.items() if called & fallible} - fallible:

@@ -16,11 +16,6 @@ _RENAMED = {
 }
 
 
-def enumerator(attribute: ir.Attribute) -> str:
-    """The last word of an attribute such as `#gpu<shuffle_mode xor>`."""
-    return str(attribute).removesuffix(">").split()[-1]
-
-
 def combine(kind: str, left: ir.Value, right: ir.Value) -> ir.Value:
     if kind == "assign":
         return right
