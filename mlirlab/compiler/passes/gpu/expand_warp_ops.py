@@ -8,8 +8,8 @@ from mlir import ir
 from mlir.dialects import arith, gpu, llvm, math, nvvm, scf, vector
 
 from ...ir import attributes, build, walk
+from ...ir.elements import integers, reinterpret, scalar
 from ...ir.kernels import WARP, cluster
-from ..lowering._values import integers, reinterpret, scalar
 from ..sim._combining import combine
 
 

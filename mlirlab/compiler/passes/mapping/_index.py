@@ -93,10 +93,6 @@ def tiles(size: Index, tile: Index) -> Index:
     return (size + (tile - 1)) // tile
 
 
-def power_of_two(at_least: int) -> int:
-    return 1 << max(at_least - 1, 0).bit_length()
-
-
 def smaller(first: Index, second: Index) -> Index:
     if isinstance(first, int) and isinstance(second, int):
         return min(first, second)

@@ -13,11 +13,12 @@ from dataclasses import dataclass
 from mlir import ir
 from mlir.dialects import arith, gpu
 
+from ...ir.elements import power_of_two
 from ...ir.kernels import WARP
 from . import _combiners, _groups, _index, _packs
 from ._accesses import Loop, Space
 from ._groups import Group
-from ._index import Index, Values, power_of_two
+from ._index import Index, Values
 from ._launch import BUSY, THREADS, Device, Kernel, launch, volume
 from ._packs import ONE, Lanes, Pack, Stores
 from ._statements import Statement

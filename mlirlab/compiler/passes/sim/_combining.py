@@ -2,7 +2,7 @@
 
 from mlir import ir
 
-from ..lowering._values import scalar
+from ...ir.elements import scalar
 
 # Any other kind is the name of an op of `arith`.
 _RENAMED = {

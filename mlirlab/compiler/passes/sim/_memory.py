@@ -7,9 +7,8 @@ from mlir.dialects import arith, memref
 
 from ...ir import build, regions, structured, walk
 from ...ir.diagnostics import error_at
+from ...ir.elements import element_bytes, scalar, splat
 from ...ir.kernels import WORKGROUP_SPACE
-from ..checks._operands import element_bytes
-from ..lowering._values import scalar, splat
 from ._combining import combine
 from ._runtime import ATOMIC, WORKGROUP, Runtime
 

@@ -4,9 +4,9 @@ from mlir import ir
 from mlir.dialects import arith, llvm
 
 from ...ir import walk
+from ...ir.elements import integers, reinterpret
 from ...ir.kernels import format_of, is_signed
 from ..calling import _llvm
-from ..lowering._values import integers, reinterpret
 from ._runtime import Runtime
 
 _SIGNATURE = "!llvm.func<i32 (ptr, ...)>"

@@ -5,8 +5,8 @@ from mlir import ir
 from ....backends.sim.protocol import Kernel, Variable
 from ...ir import marks, session, signatures, walk
 from ...ir.diagnostics import error_at
+from ...ir.elements import element_bytes
 from ...snapshot import Snapshot
-from ..checks._operands import element_bytes
 from ._runtime import KERNEL, PREFIX, WORKGROUP
 
 _REFERENCES = {

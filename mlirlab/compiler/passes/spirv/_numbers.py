@@ -7,15 +7,12 @@ from collections.abc import Callable, Sequence
 from mlir import ir
 from mlir.dialects import arith
 
-from ..lowering._values import attribute, reinterpret
+from ...ir import elements
+from ...ir.elements import attribute, reinterpret
 
 
 def integer(width: int) -> ir.Type:
     return ir.IntegerType.get_signless(width)
-
-
-def width_of(kind: ir.Type) -> int:
-    return 64 if isinstance(kind, ir.IndexType) else int(kind.width)
 
 
 def create(name: str, /, operands: Sequence[ir.Value], result: ir.Type, **attributes: ir.Attribute) -> ir.Value:
@@ -25,7 +22,7 @@ def create(name: str, /, operands: Sequence[ir.Value], result: ir.Type, **attrib
 def constant(kind: ir.Type, number: float) -> Number:
     """An integer wraps to fit."""
     if not isinstance(kind, ir.FloatType):
-        half = 1 << width_of(kind) - 1
+        half = 1 << elements.width(kind) - 1
         number = (int(number) + half) % (2 * half) - half
     return Number(create("arith.constant", [], kind, value=attribute(kind, number)))
 
@@ -86,7 +83,7 @@ class Number:
 
     @property
     def width(self) -> int:
-        return width_of(self.type)
+        return elements.width(self.type)
 
     def like(self, other: Operand) -> Number:
         return other if isinstance(other, Number) else constant(self.type, other)
@@ -98,7 +95,7 @@ class Number:
         """The same number as another type, as far as it fits."""
         if kind == self.type:
             return self
-        grows, to_float = width_of(kind) > self.width, isinstance(kind, ir.FloatType)
+        grows, to_float = elements.width(kind) > self.width, isinstance(kind, ir.FloatType)
         if self.is_float:
             name = ("extf" if grows else "truncf") if to_float else "fptosi"
         elif to_float:
@@ -134,7 +131,7 @@ Operand = Number | float
 def from_words(words: Sequence[Number], kind: ir.Type) -> Number:
     low, *high = words
     whole = low.to(integer(64)) | high[0].to(integer(64)) << 32 if high else low
-    return whole.to(integer(width_of(kind))).as_type(kind)
+    return whole.to(integer(elements.width(kind))).as_type(kind)
 
 
 def where(condition: Number, first: Operand, second: Operand) -> Number:

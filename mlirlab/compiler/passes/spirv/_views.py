@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mlir import ir
 
-from ...ir import walk
+from ...ir import elements, walk
 from . import _control, _words
 from ._kernels import (
     PRIVATE,
@@ -70,13 +70,12 @@ def narrow(number: Number) -> Number:
 def padded(element: ir.Type) -> list[int]:
     """The lanes that an element takes in memory."""
     shape = shape_of(element) or ()
-    return [*shape[:-1], 1 << (shape[-1] - 1).bit_length()] if shape else []
+    return [*shape[:-1], elements.power_of_two(shape[-1])] if shape else []
 
 
 def element_size(where: ir.Operation | ir.Location, element: ir.Type) -> int:
-    scalar = element if shape_of(element) is None else element.element_type
-    require_scalar(where, scalar)
-    return math.prod(padded(element)) * _words.size_of(scalar)
+    require_scalar(where, element if shape_of(element) is None else element.element_type)
+    return elements.element_bytes(element)
 
 
 def row_major(sizes: list[Number]) -> list[Number]:

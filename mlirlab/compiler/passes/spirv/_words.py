@@ -2,13 +2,9 @@
 
 from mlir import ir
 
+from ...ir import elements
 from ._kernels import PRIVATE, Array
-from ._numbers import Number, from_words, integer, width_of
-
-
-def size_of(kind: ir.Type) -> int:
-    """The bytes that a scalar takes in memory."""
-    return max(1 << (width_of(kind) - 1).bit_length(), 8) // 8
+from ._numbers import Number, from_words, integer
 
 
 def word_type(accesses: list[tuple[ir.Type, bool]]) -> ir.Type:
@@ -16,14 +12,14 @@ def word_type(accesses: list[tuple[ir.Type, bool]]) -> ir.Type:
     kind = accesses[0][0]
     if isinstance(kind, ir.F32Type | ir.F64Type) and all(each == (kind, False) for each in accesses):
         return kind
-    return integer(64 if all(size_of(each) == 8 for each, _ in accesses) else 32)
+    return integer(64 if all(elements.element_bytes(each) == 8 for each, _ in accesses) else 32)
 
 
 class Element:
     """The element of type `kind` at a position, which counts such elements."""
 
     def __init__(self, array: Array, kind: ir.Type, position: Number) -> None:
-        self.array, self._kind, self._size = array, kind, size_of(kind)
+        self.array, self._kind, self._size = array, kind, elements.element_bytes(kind)
         self.is_split = self._size * 8 > array.kind.width
         self.position = position * 2 if self.is_split else position
         if self._size < 4:
@@ -34,9 +30,9 @@ class Element:
         if word.type == self._kind:
             return word
         word = word >> self._shift if self._size < 4 else word
-        if width_of(self._kind) == 1:
+        if elements.width(self._kind) == 1:
             return (word & 0xFF).differs(0).as_type(self._kind)
-        return word.to(integer(width_of(self._kind))).as_type(self._kind)
+        return word.to(integer(elements.width(self._kind))).as_type(self._kind)
 
     def encode(self, number: Number) -> Number:
         """The number in its place in a word, with zeros around it. As on the CPU, an `i4` fills its byte."""

@@ -8,7 +8,7 @@ from mlir import ir
 from mlir.dialects import arith, spirv
 
 from ...ir import attributes, walk
-from ..lowering._values import attribute
+from ...ir.elements import attribute
 from . import _instructions, _reports
 from ._kernels import KERNEL, Kernel, kernels, load, require_scalar, store, variable
 from ._numbers import Number

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from mlir import ir
 
 from ....backends.vulkan import protocol
-from ...ir import attributes, build, regions, walk
+from ...ir import attributes, build, elements, regions, walk
 from ...ir.diagnostics import error_at
 from . import _atomics, _reports, _words
 from ._kernels import (
@@ -29,7 +29,7 @@ from ._kernels import (
     kernels,
     require_scalar,
 )
-from ._numbers import Number, from_words, index, integer, width_of, word
+from ._numbers import Number, from_words, index, integer, word
 from ._splitting import Parts, Splitter
 from ._views import Variable, View, element_size, mixed, narrow, padded, possible_numbers, row_major
 
@@ -72,7 +72,7 @@ class _Flattener(Splitter):
         kind = argument.type
         if not isinstance(kind, ir.MemRefType):
             require_scalar(ir.Location.current, kind)
-            value = from_words([field(0, half) for half in range(1 + (width_of(kind) > 32))], kind)
+            value = from_words([field(0, half) for half in range(1 + (elements.width(kind) > 32))], kind)
             argument.replace_all_uses_with(value.value)
             return 1
 

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from mlir import ir
 from mlir.dialects import arith
 
-from ...ir import attributes, build, walk
+from ...ir import attributes, build, elements, walk
 from ._kernels import cannot, kernels
-from ._numbers import Number, constant, integer, width_of
+from ._numbers import Number, constant, integer
 
 _Range = tuple[int, int]
 _WORD, _ANY = (-(2**31), 2**31 - 1), (-(2**63), 2**63 - 1)
@@ -126,7 +126,7 @@ class _Narrower:
             resized = _resized(source, op.result.type.width)
             return self._replace(op, _copy(resized) if resized.value == source else resized, None)
         bounds, producer = _ANY, walk.producer(source)
-        if (width := width_of(source.type)) < 64:
+        if (width := elements.width(source.type)) < 64:
             bounds = (-(2 ** (width - 1)), 2 ** (width - 1) - 1) if signed else (0, 2**width - 1)
         limit = walk.constant(producer.operands[1]) if producer and producer.name == "arith.minui" else None
         if limit is not None and limit >= 0:
