@@ -8,9 +8,9 @@ from mlir import ir
 from mlir.dialects import arith, gpu, llvm, math, nvvm, scf, vector
 
 from ...ir import attributes, build, walk
+from ...ir.combiners import combine
 from ...ir.elements import integers, reinterpret, scalar
 from ...ir.kernels import WARP, cluster
-from ..sim._combining import combine
 
 
 def run(module: ir.Operation) -> None:

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from mlir import ir
 from mlir.dialects import memref
 
-from ...ir import buffers, build, structured, walk
-from . import _accesses, _combiners, _contractions, _effects, _matmul, _pointwise, _rows, _statements, _tiles
+from ...ir import buffers, build, combiners, structured, walk
+from . import _accesses, _contractions, _effects, _matmul, _pointwise, _rows, _statements, _tiles
 from ._accesses import Access, Loop
 from ._groups import Form, Group
 from ._launch import Device
@@ -142,11 +142,11 @@ class _Mapper:
         names, outer = statement.combiners or [], tuple(statement.outputs[0].loops)
         kinds = [output.element for output in statement.outputs]
         # A contraction's sums stay wide until they are complete.
-        wide = [_combiners.widened(kinds[0])] if _contractions.recognise(statement) else kinds
+        wide = [combiners.widened(kinds[0])] if _contractions.recognise(statement) else kinds
         with build.before(statement.op):
             scratch = [_accesses.scratch([parts, *outer], kind) for kind in wide]
             part = Loop(scratch[0], 0)
-            loops, identities = (*outer, part), tuple(map(_combiners.identity, names, wide))
+            loops, identities = (*outer, part), tuple(map(combiners.identity, names, wide))
             partials = tuple(Access(buffer, (part, *outer)) for buffer in scratch)
             first = dataclasses.replace(
                 statement, loops=(*statement.loops, part), parallel=loops, outputs=partials, initial=identities
@@ -187,7 +187,7 @@ def _folding(
         return ir.AffineMap.get(len(loops), 0, results)
 
     def combine(name: str, total: ir.Value, term: ir.Value) -> ir.Value:
-        return _combiners.convert(_combiners.apply(name, _combiners.convert(total, term.type), term), total.type)
+        return combiners.convert(combiners.apply(name, combiners.convert(total, term.type), term), total.type)
 
     op = structured.generic(
         [each.buffer for each in terms],

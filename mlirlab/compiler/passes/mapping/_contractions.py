@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from mlir import ir
 
-from ...ir import walk
-from . import _combiners
+from ...ir import combiners, walk
 from ._accesses import Access, Loop
 from ._launch import volume
 from ._statements import Statement
@@ -59,7 +58,7 @@ def recognise(statement: Statement) -> Contraction | None:
     if not statement.reductions or len(statement.outputs) != 1 or not body.is_harmless or body.uses_index:
         return None
     (accumulator,), (result,) = statement.accumulators, body.results
-    adder = _combiners.of(accumulator, result) or ""
+    adder = combiners.of(accumulator, result) or ""
     if adder not in _PRODUCTS or (isinstance(result.type, ir.IntegerType) and result.type.width < 8):
         return None
     product = walk.producer(next(each for each in walk.holder(result).operands if each != accumulator))

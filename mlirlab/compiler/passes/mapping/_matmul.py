@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from mlir import ir
 from mlir.dialects import arith, gpu, math
 
+from ...ir import combiners
 from ...ir.kernels import WARP
-from . import _combiners, _index, _packs
+from . import _index, _packs
 from ._accesses import WIDEST, Space
 from ._contractions import Factor
 from ._index import Index, Values
@@ -47,7 +48,7 @@ _CUDA = (
 
 def build(problem: Problem) -> None:
     element = problem.statement.outputs[0].element
-    kind = element if problem.statement.ordered else _combiners.widened(element)
+    kind = element if problem.statement.ordered else combiners.widened(element)
     shapes = _CUDA if problem.device.cuda else _PORTABLE
     is_large = not isinstance(kind, ir.FloatType | ir.IntegerType) or kind.width > 32
     shape = problem.best(shapes[len(shapes) // 2 :] if is_large else shapes)
@@ -89,7 +90,7 @@ class _Panel:
     def fill(self, half: Index, fetched: list[Values]) -> None:
         width = 1 if self._along_depth else min(self._vector, self._count)
         for (position, term), values in zip(self._slots, fetched, strict=True):
-            converted = [_combiners.convert(value, self._owner.kind) for value in values]
+            converted = [combiners.convert(value, self._owner.kind) for value in values]
             for lane in range(0, self._count, width):
                 place = [term + lane, position] if self._along_depth else [term, position + lane]
                 _packs.put(converted[lane : lane + width], self._buffer, [half, *place])

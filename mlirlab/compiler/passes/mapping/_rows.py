@@ -13,9 +13,10 @@ from dataclasses import dataclass
 from mlir import ir
 from mlir.dialects import arith, gpu
 
+from ...ir import combiners
 from ...ir.elements import power_of_two
 from ...ir.kernels import WARP
-from . import _combiners, _groups, _index, _packs
+from . import _groups, _index, _packs
 from ._accesses import Loop, Space
 from ._groups import Group
 from ._index import Index, Values
@@ -184,7 +185,7 @@ class _Team:
     def _phase(self, phase: Sequence[Statement], stored: Stores, resident: list[Pack] | None) -> None:
         last = phase[-1]
         names = (last.combiners or []) if last.reductions else []
-        totals = [_combiners.identity(name, each.element) for name, each in zip(names, last.outputs, strict=False)]
+        totals = [combiners.identity(name, each.element) for name, each in zip(names, last.outputs, strict=False)]
         visit = functools.partial(self._visit, phase, stored)
         if resident:
             totals = visit(resident, totals)
@@ -195,7 +196,7 @@ class _Team:
             )
         if names:
             for name, output, first, total in zip(names, last.outputs, self._outer.initial(last), totals, strict=True):
-                self._outer.values[output] = [_combiners.apply(name, first, self._total(name, total))]
+                self._outer.values[output] = [combiners.apply(name, first, self._total(name, total))]
 
     def _packs(self, start: Index) -> list[Pack]:
         plan, row = self._plan, self._row
@@ -227,7 +228,7 @@ class _Team:
     def _total(self, name: str, value: ir.Value) -> ir.Value:
         """Combine the members' values in a butterfly, which leaves each of them with the total."""
         plan, thread, kind = self._plan, self._kernel.thread, value.type
-        carrier = _combiners.widened(kind)
+        carrier = combiners.widened(kind)
         shuffles = self._device.has_warps and str(carrier) in ("f32", "i32")
         distances = [(plan.rows if plan.side_by_side else 1) << bit for bit in range(plan.team.bit_length() - 1)]
         across_warps = shuffles and not plan.side_by_side
@@ -235,13 +236,13 @@ class _Team:
             if across_warps and distance == WARP:
                 # Each warp's lanes fetch the totals of the team's warps, and go on by shuffles.
                 source = thread - self._member + self._member % (plan.team // WARP) * WARP
-                value = _combiners.convert(self._fetch(_combiners.convert(value, carrier), source), kind)
-            mine = _combiners.convert(value, carrier)
+                value = combiners.convert(self._fetch(combiners.convert(value, carrier), source), kind)
+            mine = combiners.convert(value, carrier)
             if shuffles and (across_warps or distance < WARP):
                 theirs = _shuffle(mine, distance if distance < WARP else distance // WARP)
             else:
                 theirs = self._fetch(mine, thread ^ distance)
-            value = _combiners.apply(name, value, _combiners.convert(theirs, kind))
+            value = combiners.apply(name, value, combiners.convert(theirs, kind))
         return value
 
     def _fetch(self, value: ir.Value, source: Index) -> ir.Value:

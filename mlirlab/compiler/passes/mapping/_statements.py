@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from mlir import ir
 from mlir.dialects import linalg
 
-from ...ir import buffers, marks, regions, walk
-from . import _accesses, _combiners, _effects, _index
+from ...ir import buffers, combiners, marks, regions, walk
+from . import _accesses, _effects, _index
 from ._accesses import Access, Loop, Point
 from ._index import Values
 
@@ -101,8 +101,8 @@ class Statement:
         """For each output, the op that folds terms into it, if the terms may be folded in any order."""
         if not self.outputs or len(self.accumulators) != len(self.outputs):
             return None
-        names = [_combiners.of(*pair) for pair in zip(self.accumulators, self.body.results, strict=True)]
-        if None in names or (self.ordered and not _combiners.ROUNDING.isdisjoint(names)):
+        names = [combiners.of(*pair) for pair in zip(self.accumulators, self.body.results, strict=True)]
+        if None in names or (self.ordered and not combiners.ROUNDING.isdisjoint(names)):
             return None
         return [name for name in names if name]
 

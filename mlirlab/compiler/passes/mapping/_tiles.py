@@ -10,7 +10,8 @@ from typing import TypeVar
 
 from mlir import ir
 
-from . import _combiners, _index
+from ...ir import combiners
+from . import _index
 from ._accesses import Loop, Point, Space
 from ._contractions import Contraction, Factor
 from ._groups import Group
@@ -153,6 +154,6 @@ class Problem:
 
     def _total(self, pack: Pack, lane: int, total: ir.Value) -> ir.Value:
         if not self.statement.ordered:
-            first = _combiners.convert(pack.initial(self.statement, lane)[0], total.type)
-            total = _combiners.apply(self.contraction.adder, first, total)
-        return _combiners.convert(total, self.statement.outputs[0].element)
+            first = combiners.convert(pack.initial(self.statement, lane)[0], total.type)
+            total = combiners.apply(self.contraction.adder, first, total)
+        return combiners.convert(total, self.statement.outputs[0].element)

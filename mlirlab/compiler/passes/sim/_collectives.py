@@ -8,10 +8,10 @@ from mlir.dialects import arith, func, scf, vector
 
 from ....backends.sim.protocol import BLOCK_THREADS, WARP, Needs
 from ...ir import attributes, build, kernels, walk
+from ...ir.combiners import combine
 from ...ir.diagnostics import error_at
 from ...ir.elements import integers, reinterpret, scalar
 from . import _positions
-from ._combining import combine
 from ._runtime import Runtime, word
 
 _Combiner = Callable[[ir.Value, ir.Value], ir.Value]

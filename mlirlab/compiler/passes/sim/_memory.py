@@ -6,10 +6,10 @@ from mlir import ir
 from mlir.dialects import arith, memref
 
 from ...ir import build, regions, structured, walk
+from ...ir.combiners import combine
 from ...ir.diagnostics import error_at
 from ...ir.elements import element_bytes, scalar, splat
 from ...ir.kernels import WORKGROUP_SPACE
-from ._combining import combine
 from ._runtime import ATOMIC, WORKGROUP, Runtime
 
 _THREAD_BYTES = 512 * 2**10

@@ -7,10 +7,8 @@ from mlir import ir
 from mlir.dialects import arith
 
 from ....backends.vulkan import protocol
-from ...ir import regions, walk
+from ...ir import combiners, regions, walk
 from ...ir.diagnostics import error_at
-from ..mapping import _combiners
-from ..sim._combining import combine
 from . import _control
 from ._kernels import PRIVATE, Kernel
 from ._numbers import Number, constant, integer
@@ -51,7 +49,7 @@ class Atomics:
 
         def change(old: Number) -> Number:
             if name != "generic":
-                return Number(combine(name, old.value, op.operands[0]))
+                return Number(combiners.combine(name, old.value, op.operands[0]))
             holder = op.clone().operation
             result = _control.splice(holder.regions[0], [old.value])[0]
             holder.erase()
@@ -94,12 +92,11 @@ class Atomics:
 def _by_exchange(element: Element, name: str, operand: Number) -> Number:
     """A thread takes the element, leaving the identity, and puts back the two combined. What another thread has put
     there meanwhile comes out in exchange, and is the next operand."""
-    reduction = f"arith.{name}i" if name in ("maxs", "mins") else f"arith.{name}"
-    identity = element.encode(Number(_combiners.identity(reduction, operand.type)))
+    identity = element.encode(Number(combiners.identity(combiners.op_of(name, operand.type), operand.type)))
 
     def step(pending: Number) -> list[Number]:
         taken = element.decode(element.atomic("Exchange", identity))
-        combined = Number(combine(name, taken.value, element.decode(pending).value))
+        combined = Number(combiners.combine(name, taken.value, element.decode(pending).value))
         return [element.atomic("Exchange", element.encode(combined))]
 
     _control.repeat([element.encode(operand)], lambda pending: pending.differs(identity), step)

@@ -7,8 +7,8 @@ from mlir import ir
 from mlir.dialects import gpu, memref, scf
 
 from ...ir import attributes, build, regions, walk
+from ...ir.combiners import combine
 from ...ir.kernels import WARP, cluster, in_workgroup
-from ..sim._combining import combine
 from . import _control, _convergence
 from ._kernels import Kernel, kernels
 from ._numbers import Number, constant, index, integer, where

@@ -10,7 +10,7 @@ from mlir import ir
 from mlir.dialects import memref, ub
 
 from ...ir import attributes, regions
-from ..sim._combining import combine
+from ...ir.combiners import combine
 from . import _control
 from ._kernels import cannot, kernels, require_scalar
 from ._lanes import MOVES, Lanes, lanes

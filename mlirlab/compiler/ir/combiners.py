@@ -1,11 +1,11 @@
-"""The ops that a reduction may apply in any order."""
+"""The ops with which reductions and atomic updates combine two values, in any order."""
 
 import math
 
 from mlir import ir
 from mlir.dialects import arith
 
-from ...ir import walk
+from . import elements, walk
 
 ROUNDING = frozenset(("arith.addf", "arith.mulf"))
 """Those whose result depends a little on the order."""
@@ -23,6 +23,16 @@ _INTEGER_IDENTITIES = {
     "arith.muli": 1,
 }
 _SIGNED = ("arith.maxsi", "arith.minsi")
+_OF_KINDS = {
+    "and": "andi",
+    "or": "ori",
+    "xor": "xori",
+    "maxs": "maxsi",
+    "maxu": "maxui",
+    "mins": "minsi",
+    "minu": "minui",
+}
+"""Any other kind is spelled as its op is."""
 
 
 def of(accumulator: ir.Value, result: ir.Value) -> str | None:
@@ -46,6 +56,17 @@ def identity(name: str, kind: ir.Type) -> ir.Value:
 
 def apply(name: str, first: ir.Value, second: ir.Value) -> ir.Value:
     return ir.Operation.create(name, [first.type], [first, second]).result
+
+
+def op_of(kind: str, of: ir.Type) -> str:
+    """The name of the op for a kind of `vector` or `gpu` reduction, or of `memref.atomic_rmw`."""
+    if kind in ("add", "mul"):
+        kind += "f" if isinstance(elements.scalar(of), ir.FloatType) else "i"
+    return f"arith.{_OF_KINDS.get(kind, kind)}"
+
+
+def combine(kind: str, left: ir.Value, right: ir.Value) -> ir.Value:
+    return right if kind == "assign" else apply(op_of(kind, left.type), left, right)
 
 
 def widened(kind: ir.Type) -> ir.Type:
