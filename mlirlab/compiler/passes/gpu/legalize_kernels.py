@@ -5,10 +5,9 @@ import re
 from mlir import ir
 from mlir.dialects import arith, builtin, linalg, nvvm
 
-from ...ir import build, walk
+from ...ir import build, names, walk
 from ...ir.diagnostics import error_at
 from ..calling import _llvm
-from ..lowering import _symbols
 
 TENSOR_MAP_TYPE = "!nvgpu.tensormap.descriptor"
 NAME = "mlirlab.launched_as"
@@ -24,8 +23,8 @@ def run(module: ir.Operation) -> None:
         for name, op in symbols.items():
             if not re.fullmatch(r"[A-Za-z]\w*|_\w+", name, re.ASCII):
                 op.attributes[NAME] = ir.StringAttr.get(name)
-                legal = _symbols.unused("kernel_" + re.sub(r"\W", "_", name, flags=re.ASCII), walk.symbols(container))
-                _symbols.rename(op, legal)
+                legal = names.unused("kernel_" + re.sub(r"\W", "_", name, flags=re.ASCII), walk.symbols(container))
+                names.rename(op, legal)
 
 
 def _take_tensor_maps_by_address(kernel: ir.Operation) -> None:

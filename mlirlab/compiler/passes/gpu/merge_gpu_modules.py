@@ -5,17 +5,8 @@ import collections
 from mlir import ir
 from mlir.dialects import memref
 
-from ...ir import buffers, build, signatures, walk
+from ...ir import buffers, build, names, signatures, walk
 from ...ir.diagnostics import error_at
-from ..lowering import _symbols
-
-_REFERENCES = {
-    "func.call": "callee",
-    "llvm.call": "callee",
-    "func.constant": "value",
-    "memref.get_global": "name",
-    "llvm.mlir.addressof": "global_name",
-}
 
 
 def run(module: ir.Operation) -> None:
@@ -35,7 +26,7 @@ def run(module: ir.Operation) -> None:
         return
     first, taken = containers[0], walk.symbols(containers[0])
     for other in containers[1:]:
-        _symbols.merge(other, first, taken)
+        names.merge(other, first, taken)
         other.erase()
     for kernel, sites in launches.items():
         for launch in sites:
@@ -60,8 +51,7 @@ def _erase_device_only(module: ir.Operation, on_device: dict[str, ir.Operation])
     ]
     needed = set(map(walk.symbol, pending))
     while pending:
-        for op in walk.named(pending.pop(), *_REFERENCES):
-            name = getattr(op.attributes.get(_REFERENCES[op.name]), "value", None)
+        for _, name in names.references(pending.pop()):
             if name in copied and name not in needed:
                 needed.add(name)
                 pending.append(copied[name])

@@ -3,19 +3,11 @@
 from mlir import ir
 
 from ....backends.sim.protocol import Kernel, Variable
-from ...ir import marks, session, signatures, walk
+from ...ir import marks, names, session, signatures, walk
 from ...ir.diagnostics import error_at
 from ...ir.elements import element_bytes
 from ...snapshot import Snapshot
 from ._runtime import KERNEL, PREFIX, WORKGROUP
-
-_REFERENCES = {
-    "func.call": "callee",
-    "llvm.call": "callee",
-    "func.constant": "value",
-    "memref.get_global": "name",
-    "llvm.mlir.addressof": "global_name",
-}
 
 
 def kernels(snapshot: Snapshot) -> dict[str, Kernel]:
@@ -31,9 +23,8 @@ def kernels(snapshot: Snapshot) -> dict[str, Kernel]:
 def _needed(kernel: str, symbols: dict[str, ir.Operation]) -> dict[str, ir.Operation]:
     needed, pending = {kernel: symbols[kernel]}, [kernel]
     while pending:
-        for op in walk.named(symbols[pending.pop()], *_REFERENCES):
-            key = _REFERENCES[op.name]
-            if key not in op.attributes or (name := op.attributes[key].value) in needed:
+        for op, name in names.references(symbols[pending.pop()]):
+            if name in needed:
                 continue
             if walk.is_declaration(symbols[name]) and not name.startswith(marks.RUNTIME) and name != "printf":
                 raise error_at(op, f"A simulated kernel cannot call @{name}, which has no body in its gpu.module.")
