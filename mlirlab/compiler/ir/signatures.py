@@ -31,6 +31,11 @@ def describe(snapshot: Snapshot, text: str) -> dict[str, Signature]:
     return {name: _signature(name, op, lines) for name, op in functions(session.view(snapshot)).items()}
 
 
+def entry(module: ir.Operation) -> ir.Operation | None:
+    """The function that a build is for."""
+    return next((op for op in functions(module).values() if ENTRY in op.attributes), None)
+
+
 def describe_entry(snapshot: Snapshot) -> Signature | None:
     """The function that a build is for, unless it has been lowered to LLVM."""
     marked = [op for op in functions(session.view(snapshot)).values() if ENTRY in op.attributes]

@@ -7,10 +7,6 @@ from mlir import ir
 from ...ir import signatures, walk
 
 
-def marked(module: ir.Operation) -> ir.Operation | None:
-    return next((op for op in signatures.functions(module).values() if signatures.ENTRY in op.attributes), None)
-
-
 def update_type(function: ir.Operation, results: Sequence[ir.Type] | None = None) -> None:
     """Make the function's type agree with its block's arguments."""
     inputs = [argument.type for argument in walk.body(function).arguments]

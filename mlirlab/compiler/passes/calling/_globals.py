@@ -5,9 +5,8 @@ import math
 from mlir import ir
 
 from .... import limits
-from ...ir import walk
+from ...ir import build_llvm, walk
 from ...ir.diagnostics import error_at
-from . import _llvm
 
 STORAGE, INITIAL = "mlirlab.global.", "mlirlab.initial."
 
@@ -23,7 +22,7 @@ def share(module: ir.Operation) -> None:
         if "constant" in op.attributes:
             continue
         ir.SymbolTable.replace_all_symbol_uses(name, STORAGE + name, module)
-        declared = {"global_type": op.attributes["global_type"], "linkage": _llvm.linkage("external")}
+        declared = {"global_type": op.attributes["global_type"], "linkage": build_llvm.linkage("external")}
         declared |= {"sym_name": ir.StringAttr.get(STORAGE + name), "addr_space": op.attributes["addr_space"]}
         ir.Operation.create(op.name, attributes=declared, regions=1, loc=op.location, ip=ir.InsertionPoint(op))
         if blank:
@@ -31,7 +30,7 @@ def share(module: ir.Operation) -> None:
             continue
         op.attributes["sym_name"] = ir.StringAttr.get(INITIAL + name)
         op.attributes["constant"] = ir.UnitAttr.get()
-        op.attributes["linkage"] = _llvm.linkage("external")
+        op.attributes["linkage"] = build_llvm.linkage("external")
         if "thread_local_" in op.attributes:
             del op.attributes["thread_local_"]
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from mlir import ir
 from mlir.dialects import bufferization, builtin, func, llvm
 
-from ...ir import build, signatures, walk
+from ...ir import build, build_llvm, signatures, walk
 from ...ir.diagnostics import error_at
-from . import _entry, _llvm
+from . import _entry
 
 
 def on_buffers(module: ir.Operation, function: ir.Operation) -> ir.Operation:
@@ -56,7 +56,7 @@ def _call_lowered(function: ir.Operation, arguments: list[ir.Value], results: li
     if len(operands) != len(declared.inputs) or bool(results) != bool(declared.results):
         raise error_at(function, "This function was lowered with another calling convention than the default one.")
     operands = [_cast(value, wanted) for value, wanted in zip(operands, declared.inputs, strict=True)]
-    values = list(_llvm.call(walk.symbol(function), operands, *declared.results).results)
+    values = list(build_llvm.call(walk.symbol(function), operands, *declared.results).results)
     if len(results) > 1:
         values = [llvm.extractvalue(_llvm_type(each), values[0], [n]) for n, each in enumerate(results)]
     return [_cast(value, wanted) for value, wanted in zip(values, results, strict=True)]

@@ -12,7 +12,7 @@ from . import _entry, _wrappers
 
 
 def run(module: ir.Operation) -> None:
-    entry = _entry.marked(module)
+    entry = signatures.entry(module)
     exported = [op for op in signatures.functions(module).values() if walk.is_public(op) and walk.has_body(op)]
     for function in exported if entry is None else [entry]:
         if signatures.ABI not in function.attributes:

@@ -11,7 +11,7 @@ from . import _entry
 
 def run(module: ir.Operation, *, shapes: str = "[]", same: str = "[]", strided: str = "[]") -> None:
     """In JSON: each argument's shape or null; pairs of positions that hold one array; positions to take any strides."""
-    function = _entry.marked(module)
+    function = signatures.entry(module)
     if function is None or function.name != "func.func" or signatures.ABI in function.attributes:
         return
     function = _entry.own_copy(module, function)

@@ -5,9 +5,8 @@ import re
 from mlir import ir
 from mlir.dialects import arith, builtin, linalg, nvvm
 
-from ...ir import build, names, walk
+from ...ir import build, build_llvm, names, walk
 from ...ir.diagnostics import error_at
-from ..calling import _llvm
 
 TENSOR_MAP_TYPE = "!nvgpu.tensormap.descriptor"
 NAME = "mlirlab.launched_as"
@@ -31,8 +30,8 @@ def _take_tensor_maps_by_address(kernel: ir.Operation) -> None:
     inputs = list(kernel.attributes["function_type"].value.inputs)
     for position, declared in enumerate(inputs):
         if str(declared).startswith(TENSOR_MAP_TYPE):
-            argument, inputs[position] = walk.body(kernel).arguments[position], _llvm.pointer()
-            argument.set_type(_llvm.pointer())
+            argument, inputs[position] = walk.body(kernel).arguments[position], build_llvm.pointer()
+            argument.set_type(build_llvm.pointer())
             with build.before(walk.children(walk.body(kernel))[0]):
                 cast = builtin.UnrealizedConversionCastOp([declared], [argument])
             argument.replace_all_uses_except(cast.result, cast.operation)

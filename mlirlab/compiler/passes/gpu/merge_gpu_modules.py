@@ -17,7 +17,7 @@ def run(module: ir.Operation) -> None:
         if kernel is None:
             raise error_at(launch, "This kernel has been compiled already. Stop your passes before they make a binary.")
         launches[kernel].append(launch)
-    for_call = any(signatures.ENTRY in op.attributes for op in signatures.functions(module).values())
+    for_call = signatures.entry(module) is not None
     for container in containers if for_call else ():
         for op in walk.children(walk.body(container)):
             if op.name == "gpu.func" and "gpu.kernel" in op.attributes and op not in launches:

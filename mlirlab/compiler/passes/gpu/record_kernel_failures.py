@@ -7,11 +7,10 @@ from mlir import ir
 from mlir.dialects import arith
 
 from ....errors import Note
-from ...ir import build, marks, regions, session, walk
+from ...ir import build, build_llvm, marks, regions, session, walk
 from ...ir.diagnostics import note_at
 from ...plans.ptx import Facts
 from ...snapshot import Snapshot
-from ..calling import _llvm
 from . import _deciders
 from .legalize_kernels import NAME
 
@@ -49,11 +48,11 @@ def _end_waits(container: ir.Operation) -> None:
     for loop in walk.named(container, "scf.while"):
         if walk.ops(loop, "memref.atomic", "memref.generic_atomic", "llvm.atomic", "llvm.cmpxchg", "nvvm.mbarrier"):
             with build.before(walk.children(walk.body(loop))[0]):
-                _llvm.call("mlirlab_give_up", [])
+                build_llvm.call("mlirlab_give_up", [])
     for wait in walk.named(container, "nvvm.mbarrier.try_wait.parity"):
         if str(wait.operands[0].type) == "!llvm.ptr<3>":
             with build.before(wait):
-                _llvm.call("mlirlab_wait", wait.operands)
+                build_llvm.call("mlirlab_wait", wait.operands)
             wait.erase()
 
 
@@ -61,9 +60,9 @@ def _record(assertion: ir.Operation, number: int, detail: ir.Operation | None) -
     with build.before(assertion):
         holds = assertion.operands[0]
         with regions.when(arith.xori(holds, arith.constant(holds.type, 1))):
-            known = _llvm.integer(number)
+            known = build_llvm.integer(number)
             given = detail.operands if detail and detail.is_before_in_block(assertion) else ()
-            _llvm.call(_RECORD, [known, *([arith.index_cast(known.type, each) for each in given] or [known] * 3)])
+            build_llvm.call(_RECORD, [known, *([arith.index_cast(known.type, each) for each in given] or [known] * 3)])
     assertion.erase()
 
 

@@ -3,10 +3,9 @@
 from mlir import ir
 from mlir.dialects import arith, llvm
 
-from ...ir import walk
+from ...ir import build_llvm, walk
 from ...ir.elements import integers, reinterpret
 from ...ir.kernels import format_of, is_signed
-from ..calling import _llvm
 from ._runtime import Runtime
 
 _SIGNATURE = "!llvm.func<i32 (ptr, ...)>"
@@ -22,9 +21,9 @@ def rewrite(runtime: Runtime, op: ir.Operation) -> list[ir.Value]:
     values = [_promoted(letter, value) for letter, value in zip(letters, op.operands, strict=False)]
     name, array = runtime.fresh_name("format"), ir.Type.parse(f"!llvm.array<{len(text) + 1} x i8>")
     contents = ir.StringAttr.get(text + b"\0")
-    llvm.GlobalOp(array, name, _llvm.linkage("internal"), constant=True, value=contents, ip=runtime.at_top())
-    start = llvm.AddressOfOp(_llvm.pointer(), name).result
-    call = _llvm.call("printf", [start, *values], ir.IntegerType.get_signless(32))
+    llvm.GlobalOp(array, name, build_llvm.linkage("internal"), constant=True, value=contents, ip=runtime.at_top())
+    start = llvm.AddressOfOp(build_llvm.pointer(), name).result
+    call = build_llvm.call("printf", [start, *values], ir.IntegerType.get_signless(32))
     call.attributes["var_callee_type"] = ir.TypeAttr.get(ir.Type.parse(_SIGNATURE))
     return []
 

@@ -3,7 +3,7 @@
 from mlir import ir
 from mlir.dialects import llvm
 
-from ..calling import _llvm
+from ...ir import build_llvm
 
 _DYNAMIC_INDEX = -(2**31)
 
@@ -18,12 +18,12 @@ def advanced(pointer: ir.Value, element: ir.Type, count: ir.Value) -> ir.Value:
 
 def size_of(element: ir.Type, count: ir.Value) -> ir.Value:
     """The bytes of `count` elements, padding included."""
-    return address(advanced(llvm.ZeroOp(_llvm.pointer()).result, element, count))
+    return address(advanced(llvm.ZeroOp(build_llvm.pointer()).result, element, count))
 
 
 def stored_size(of: ir.Type) -> ir.Value:
     """The bytes that a load or store touches."""
     element, lanes = (of.element_type, of.shape[0]) if isinstance(of, ir.VectorType) else (of, 1)
     if isinstance(element, ir.IntegerType | ir.FloatType):
-        return _llvm.integer((element.width * lanes + 7) // 8)
-    return size_of(of, _llvm.integer(1))
+        return build_llvm.integer((element.width * lanes + 7) // 8)
+    return size_of(of, build_llvm.integer(1))

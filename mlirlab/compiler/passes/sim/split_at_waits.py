@@ -4,15 +4,14 @@ from mlir import ir
 from mlir.dialects import llvm
 
 from ....backends.sim import protocol
-from ...ir import attributes, build, upstream, walk
+from ...ir import attributes, build, build_llvm, signatures, upstream, walk
 from ...ir.diagnostics import error_at, note_at
-from ..calling import _entry, _llvm
 from ._runtime import PREFIX
 from ._sizes import size_of
 
 
 def run(module: ir.Operation) -> None:
-    kernel = _entry.marked(module)
+    kernel = signatures.entry(module)
     if kernel is None or kernel.name != "llvm.func":
         return
     if _waits_outside(module, kernel):
@@ -21,7 +20,7 @@ def run(module: ir.Operation) -> None:
         message = "The simulator cannot make threads wait in a function that is recursive or called indirectly."
         raise error_at(stray[0], message)
 
-    runtime, waits = _llvm.Runtime(module), _waits(kernel)
+    runtime, waits = build_llvm.Runtime(module), _waits(kernel)
     _settle_stack(runtime, kernel)
     returns = walk.named(kernel, "llvm.return")
     with kernel.location:
@@ -33,7 +32,7 @@ def run(module: ir.Operation) -> None:
             llvm.ReturnOp()
     for order, wait in enumerate(waits, 1):
         with build.before(wait):
-            wait.operands[2] = _llvm.integer(protocol.site(*note_at(wait, "")[1:], order))
+            wait.operands[2] = build_llvm.integer(protocol.site(*note_at(wait, "")[1:], order))
     stops = set(waits)  # Only now: the hash of an op depends on its operands.
     for block in dict.fromkeys(wait.block for wait in waits):
         _split(block, stops, leave)
@@ -62,7 +61,7 @@ def _inline(module: ir.Operation) -> None:
     upstream.run(module, "inline{default-pipeline=}", "symbol-dce")
 
 
-def _settle_stack(runtime: _llvm.Runtime, kernel: ir.Operation) -> None:
+def _settle_stack(runtime: build_llvm.Runtime, kernel: ir.Operation) -> None:
     """A coroutine's frame has a fixed size, so the runtime holds the buffers whose size is not constant."""
     for op in reversed(walk.named(kernel, "llvm.intr.stacksave", "llvm.intr.stackrestore")):
         op.erase()
@@ -75,7 +74,7 @@ def _settle_stack(runtime: _llvm.Runtime, kernel: ir.Operation) -> None:
         with build.before(op):
             alignment = max(64, attributes.integer(op, "alignment", 0))
             size = size_of(op.attributes["elem_type"].value, op.operands[0])
-            held = runtime.call(PREFIX + "private", [size, _llvm.integer(alignment)], _llvm.pointer())
+            held = runtime.call(PREFIX + "private", [size, build_llvm.integer(alignment)], build_llvm.pointer())
             build.replace(op, held.result)
 
 
@@ -87,12 +86,12 @@ def _token() -> ir.Type:
     return ir.Type.parse("!llvm.token")
 
 
-def _begin(runtime: _llvm.Runtime) -> ir.Value:
-    i64, null = ir.IntegerType.get_signless(64), llvm.ZeroOp(_llvm.pointer()).result
+def _begin(runtime: build_llvm.Runtime) -> ir.Value:
+    i64, null = ir.IntegerType.get_signless(64), llvm.ZeroOp(build_llvm.pointer()).result
     identity = llvm.CoroIdOp(_token(), llvm.ZeroOp(ir.IntegerType.get_signless(32)).result, null, null, null).result
     layout = [llvm.CoroSizeOp(i64).result, llvm.CoroAlignOp(i64).result]
-    memory = runtime.call(PREFIX + "private", layout, _llvm.pointer()).result
-    handle = llvm.CoroBeginOp(_llvm.pointer(), identity, memory).result
+    memory = runtime.call(PREFIX + "private", layout, build_llvm.pointer()).result
+    handle = llvm.CoroBeginOp(build_llvm.pointer(), identity, memory).result
     runtime.call(PREFIX + "begin", [handle])
     return handle
 

@@ -5,9 +5,8 @@ from mlir.dialects import llvm
 
 from ....backends.sim import protocol
 from ....backends.sim.protocol import Access
-from ...ir import build, walk
+from ...ir import build, build_llvm, walk
 from ...ir.diagnostics import note_at
-from ..calling import _llvm
 from ._runtime import ATOMIC, KERNEL, PREFIX
 from ._sizes import address, advanced, stored_size
 
@@ -23,7 +22,7 @@ _SAME_MEMORY = ("llvm.getelementptr", "llvm.addrspacecast", "llvm.bitcast")
 
 
 def run(module: ir.Operation) -> None:
-    runtime = _llvm.Runtime(module)
+    runtime = build_llvm.Runtime(module)
     for function in walk.named(module, "llvm.func"):
         watcher = _Watcher(runtime, function)
         for op in walk.named(function, *_WHOLE, *_MASKED):
@@ -32,7 +31,7 @@ def run(module: ir.Operation) -> None:
 
 
 class _Watcher:
-    def __init__(self, runtime: _llvm.Runtime, function: ir.Operation) -> None:
+    def __init__(self, runtime: build_llvm.Runtime, function: ir.Operation) -> None:
         self._runtime, self._function = runtime, function
         self._cells: dict[ir.Type, ir.Value] = {}
 
@@ -68,15 +67,15 @@ class _Watcher:
         return None if op.name == "llvm.alloca" else Access(0)
 
     def _report_lanes(self, op: ir.Operation, access: Access, start: ir.Value, mask: ir.Value, moved: ir.Value) -> None:
-        element, zero = moved.type.element_type, _llvm.integer(0)
+        element, zero = moved.type.element_type, build_llvm.integer(0)
         size, packed = stored_size(element), zero
-        for lane in map(_llvm.integer, range(moved.type.shape[0])):
+        for lane in map(build_llvm.integer, range(moved.type.shape[0])):
             on = llvm.extractelement(mask, lane)
             if isinstance(start.type, ir.VectorType):
                 pointer = llvm.extractelement(start, lane)
             elif op.name in _PACKED:
                 pointer = advanced(start, element, packed)
-                packed = llvm.select(on, llvm.add(packed, _llvm.integer(1), None), packed)
+                packed = llvm.select(on, llvm.add(packed, build_llvm.integer(1), None), packed)
             else:
                 pointer = advanced(start, element, lane)
             value = llvm.extractelement(moved, lane) if Access.WRITE in access else moved
@@ -87,15 +86,15 @@ class _Watcher:
             stored = self._cell(moved.type)
             llvm.store(moved, stored)
         else:
-            stored = llvm.ZeroOp(_llvm.pointer()).result
-        site = _llvm.integer(protocol.site(*note_at(op, "")[1:]))
-        self._runtime.call(PREFIX + "access", [address(pointer), size, stored, _llvm.integer(access), site])
+            stored = llvm.ZeroOp(build_llvm.pointer()).result
+        site = build_llvm.integer(protocol.site(*note_at(op, "")[1:]))
+        self._runtime.call(PREFIX + "access", [address(pointer), size, stored, build_llvm.integer(access), site])
 
     def _cell(self, of: ir.Type) -> ir.Value:
         """Where the detector finds the bits that are about to be stored."""
         if of not in self._cells:
             with ir.InsertionPoint.at_block_begin(walk.body(self._function)):
-                self._cells[of] = llvm.alloca(_llvm.pointer(), _llvm.integer(1), of)
+                self._cells[of] = llvm.alloca(build_llvm.pointer(), build_llvm.integer(1), of)
         return self._cells[of]
 
 

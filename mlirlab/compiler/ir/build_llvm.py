@@ -3,13 +3,32 @@
 from collections.abc import Sequence
 
 from mlir import ir
-from mlir.dialects import llvm
+from mlir.dialects import builtin, llvm
 
-from ...ir import walk
+from . import walk
 
 
 def pointer() -> ir.Type:
     return llvm.PointerType.get()
+
+
+def type_of(declared: ir.Type) -> ir.Type:
+    """What upstream lowers a type to."""
+    if isinstance(declared, ir.UnrankedMemRefType):
+        return ir.Type.parse("!llvm.struct<(i64, ptr)>")
+    if isinstance(declared, ir.MemRefType):
+        arrays = f", array<{declared.rank} x i64>" * 2 if declared.rank else ""
+        return ir.Type.parse(f"!llvm.struct<(ptr, ptr, i64{arrays})>")
+    if isinstance(declared, ir.ComplexType):
+        return llvm.StructType.get_literal([declared.element_type] * 2)
+    if isinstance(declared, ir.IndexType | ir.IntegerType):
+        return ir.IntegerType.get_signless(getattr(declared, "width", 64))
+    return declared
+
+
+def cast(value: ir.Value, wanted: ir.Type) -> ir.Value:
+    """Between a type and its lowered form."""
+    return value if value.type == wanted else builtin.UnrealizedConversionCastOp([wanted], [value]).result
 
 
 def integer(value: int) -> ir.Value:
