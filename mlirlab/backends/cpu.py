@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import limits
-from ..compiler.signature import External, Global, Hazards, Image
+from ..compiler.signature import INITIAL, STORAGE, External, Global, Hazards, Image
 from ..errors import CompileError, RunError, nearest
 from ..options import Options
 from .native import guard, libraries, linker, threads
@@ -50,8 +50,8 @@ class Program:
 
         fresh = {each.name: _allocate(each) for each in image.globals if each.name not in storage}
         self.globals = {each.name: (storage | fresh)[each.name] for each in image.globals}
-        imports |= {f"mlirlab.global.{name}": memory.ctypes.data for name, memory in self.globals.items()}
-        initial = {each.name: f"mlirlab.initial.{each.name}" for each in image.globals if each.initialized}
+        imports |= {STORAGE + name: memory.ctypes.data for name, memory in self.globals.items()}
+        initial = {each.name: INITIAL + each.name for each in image.globals if each.initialized}
         self._library: Mapping[str, int] = linker.link(image.code, imports, ["mlirlab_entry", *initial.values()])
         for name in fresh.keys() & initial.keys():
             ctypes.memmove(fresh[name].ctypes.data, self._library[initial[name]], fresh[name].size)

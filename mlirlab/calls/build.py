@@ -119,7 +119,7 @@ class Build:
         """A module that carries on from a late stage has its kernels and requests in the stages before its input."""
         stages = {stage.name: stage for stage in reversed([*self.module.stages.reach("link-runtime").history()])}
         converted, erased = stages.get("convert-gpu-to-calls"), stages.get("erase-kernels")
-        manifest = runner.ask("compiler.passes.gpu._requests:manifest", converted.snapshot) if converted else Manifest()
+        manifest = runner.ask("compiler.passes.gpu:manifest", converted.snapshot) if converted else Manifest()
         launches = any(request.kind == "launch" for request in manifest.requests.values())
         lowered = erased.previous if erased and launches else None
         kernels = device.load(lowered.outcome, self.module.options) if lowered else None

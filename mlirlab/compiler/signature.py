@@ -67,6 +67,10 @@ class External:
     """Whether it may return memory of its own."""
 
 
+STORAGE, INITIAL = "mlirlab.global.", "mlirlab.initial."
+"""Start the names, in object code, of a mutable global's memory and of what that first holds."""
+
+
 @dataclass(frozen=True)
 class Global:
     """A mutable global. Its storage belongs to the module, so that all builds share it."""

@@ -43,7 +43,7 @@ class Runtime:
         text = "".join((Path(__file__).parent / name).read_text(encoding="utf-8") for name in _PARTS)
         names = re.findall(r"^(?:define [^@]*)?@((?:sim\.|mlirlab_sim_)\w+)", text, re.MULTILINE)
         imports = {name: guard.get().symbols[name] for name in ("mlirlab_fail", "mlirlab_detail")}
-        self._library = linker.link(client.call("compiler.passes.sim._assemble:assemble", text), imports, names)
+        self._library = linker.link(client.call("compiler.passes.sim:assemble", text), imports, names)
         self.functions = {name: self._library[name] for name in names if name.startswith("mlirlab_")}
         """What kernels call."""
         self.entry = self._library["sim.run"]

@@ -63,7 +63,7 @@ class Simulator(Device):
         self.copy(host, address, size)
 
     def load(self, lowered: Outcome, options: Options) -> Kernels:
-        return _Kernels(runner.ask("compiler.passes.sim._separate:kernels", lowered.snapshot), options)
+        return _Kernels(runner.ask("compiler.passes.sim:kernels", lowered.snapshot), options)
 
     def synchronize(self) -> None:
         pass

@@ -33,7 +33,7 @@ _printf = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p)(("printf", libc))
 class Shaders(Kernels):
     def __init__(self, gpu: Gpu, snapshot: Snapshot) -> None:
         self._gpu, self._snapshot = gpu, snapshot
-        self._shaders: dict[str, Shader] = runner.ask("compiler.passes.spirv._binaries:describe", snapshot)
+        self._shaders: dict[str, Shader] = runner.ask("compiler.passes.spirv:describe", snapshot)
         self._binaries: dict[tuple[str, Variant], bytes] = {}
         self._globals: dict[str, Block] = {}
         self.prints = any(each.kind == "print" for shader in self._shaders.values() for each in shader.messages)
@@ -76,7 +76,7 @@ class Shaders(Kernels):
 
     def _binary(self, kernel: str, variant: Variant) -> bytes:
         if (kernel, variant) not in self._binaries:
-            request = "compiler.passes.spirv._binaries:binary"
+            request = "compiler.passes.spirv:binary"
             self._binaries[kernel, variant] = runner.ask(request, self._snapshot, kernel, variant)
         return self._binaries[kernel, variant]
 

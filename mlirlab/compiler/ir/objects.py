@@ -2,9 +2,8 @@
 
 from mlir import ir
 
-from ..passes.calling import _globals
 from ..passes.checks import _unverifiable
-from ..signature import External, Global, Hazards, Image
+from ..signature import INITIAL, STORAGE, External, Global, Hazards, Image
 from ..snapshot import Outcome, Snapshot
 from . import machine, marks, session, signatures, walk
 from .diagnostics import note_at
@@ -18,18 +17,18 @@ def image(outcome: Outcome, level: int, cpu: str) -> Image:
     source = session.view(outcome.snapshot)
     symbols = walk.symbols(source)
     names = [each.name for each in (*module.functions, *module.global_variables) if each.is_declaration]
-    needed = [name for name in names if not name.startswith(("llvm.", _globals.STORAGE))]
+    needed = [name for name in names if not name.startswith(("llvm.", STORAGE))]
     call_lines = _first_calls(source) if any(not name.startswith(marks.RUNTIME) for name in needed) else {}
     externals = [_external(name, symbols.get(name), call_lines.get(name)) for name in needed]
     variables = [
         Global(
-            name := each.name.removeprefix(_globals.STORAGE),
+            name := each.name.removeprefix(STORAGE),
             target.target_data.get_abi_size(each.global_value_type),
-            _globals.INITIAL + name in symbols,
+            INITIAL + name in symbols,
             note_at(symbols[each.name], "").line,
         )
         for each in module.global_variables
-        if each.name.startswith(_globals.STORAGE)
+        if each.name.startswith(STORAGE)
     ]
     return Image(target.emit_object(module), tuple(externals), tuple(variables))
 

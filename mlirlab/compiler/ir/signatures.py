@@ -38,8 +38,8 @@ def entry(module: ir.Operation) -> ir.Operation | None:
 
 def describe_entry(snapshot: Snapshot) -> Signature | None:
     """The function that a build is for, unless it has been lowered to LLVM."""
-    marked = [op for op in functions(session.view(snapshot)).values() if ENTRY in op.attributes]
-    return next((_signature(walk.symbol(op), op, []) for op in marked if op.name == "func.func"), None)
+    op = entry(session.view(snapshot))
+    return _signature(walk.symbol(op), op, []) if op is not None and op.name == "func.func" else None
 
 
 def functions(module: ir.Operation) -> dict[str, ir.Operation]:

@@ -7,8 +7,7 @@ from mlir import ir
 from .... import limits
 from ...ir import build_llvm, walk
 from ...ir.diagnostics import error_at
-
-STORAGE, INITIAL = "mlirlab.global.", "mlirlab.initial."
+from ...signature import INITIAL, STORAGE
 
 
 def share(module: ir.Operation) -> None:
