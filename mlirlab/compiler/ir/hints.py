@@ -25,7 +25,7 @@ def improved(message: str, line: str) -> str:
     dialect = name.partition(".")[0] + "."
     siblings = [each for each in known if each.startswith(dialect)]
     foreign = f" {_FOREIGN.format(name)}" if "." in name and not siblings else ""
-    return f"Unknown op '{name}'.{nearest(name, siblings or known)}{foreign}"
+    return f"Unknown op '{name}'.{nearest(name, siblings or known, 0.8 if foreign else 0.6)}{foreign}"
 
 
 def successor(name: str) -> str | None:

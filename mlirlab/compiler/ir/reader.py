@@ -47,7 +47,8 @@ def _parse_with_hints(text: str, located: bool) -> tuple[ir.Operation, list[Note
         number, column = error.line, _characters(lines[error.line - 1], error.column or 1)
         if unfinished := _unfinished_op(error.message, lines[:number], column):
             number, column = unfinished
-        raise CompileError(hints.improved(error.message, lines[number - 1]), number, column, error.notes) from None
+        notes = [note for note in error.notes if not note.message.startswith("Available dialects")]
+        raise CompileError(hints.improved(error.message, lines[number - 1]), number, column, notes) from None
 
 
 def _unfinished_op(message: str, lines: list[str], column: int) -> tuple[int, int] | None:

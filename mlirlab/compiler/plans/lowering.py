@@ -52,6 +52,7 @@ def front() -> list[Step]:
         _step("convert-shape-constraints", "shape.cstr_"),
         _step("canonicalize", "quant.", "shape.", "tosa."),
         _step("convert-shape-to-std", "shape.", quiet=True),
+        _step("erase-unreachable-blocks", quiet=True),
         _step("lower-tensor-gather-scatter", "tensor.gather", "tensor.scatter"),
         _step("normalize-mapped-allocations", "affine.store", quiet=True),
     )
