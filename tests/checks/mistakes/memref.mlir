@@ -259,3 +259,12 @@ func.func @print_without_a_cast(%m: memref<4xf32>) {
   call @printMemrefF32(%m) : (memref<4xf32>) -> () // here
   return
 }
+
+// valid: a(4)
+// fault: a(0) -> out of bounds
+func.func @store_at_poison(%m: memref<?xf32>) {
+  %one = arith.constant 1.0 : f32
+  %i = ub.poison : index
+  memref.store %one, %m[%i] : memref<?xf32> // here
+  return
+}

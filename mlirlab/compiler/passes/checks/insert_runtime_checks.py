@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mlir import ir
-from mlir.dialects import func, llvm
+from mlir.dialects import arith, func, llvm
 
 from ...ir import build, walk
 from . import _accesses, _arithmetic, _lifetimes, _structured, _views
@@ -22,7 +22,7 @@ def run(module: ir.Operation, *, kernels: bool = False) -> None:
     if not marks:
         return
     ops = walk.ops(module)
-    for prepare in (_arithmetic.expose_divisions, _outline_from_sparse_kernels):
+    for prepare in (_settle_poison, _arithmetic.expose_divisions, _outline_from_sparse_kernels):
         if prepare(module, ops):
             ops = walk.ops(module)
     in_kernels = {inner for op in ops if op.name in KERNELS for inner in walk.ops(op)[1:]}
@@ -39,6 +39,19 @@ def run(module: ir.Operation, *, kernels: bool = False) -> None:
     _outline_from_coroutines(ops)
     for mark in marks:
         module.attributes[mark] = ir.UnitAttr.get()
+
+
+def _settle_poison(_module: ir.Operation, ops: list[ir.Operation]) -> bool:
+    """A check that tests poison may do anything. Poison may be any value, so such an integer becomes zero."""
+    poisons = [op for op in ops if op.name == "ub.poison" and _is_index_like(op.result.type)]
+    for op in poisons:
+        with build.before(op):
+            build.replace(op, arith.constant(op.result.type, 0))
+    return bool(poisons)
+
+
+def _is_index_like(of: ir.Type) -> bool:
+    return isinstance(of, ir.IndexType) or (isinstance(of, ir.IntegerType) and of.is_signless)
 
 
 def _gives_tensor(op: ir.Operation) -> bool:
