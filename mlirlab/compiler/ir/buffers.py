@@ -5,7 +5,9 @@ tests that, and otherwise runs a build in which no pass relies on it.
 """
 
 import enum
-from collections.abc import Iterator
+import functools
+import operator
+from collections.abc import Callable, Iterable, Iterator
 
 from mlir import ir
 
@@ -127,14 +129,21 @@ def _passed(call: ir.Operation, value: ir.Value) -> ir.Value:
 
 def access(value: ir.Value) -> Access:
     """What may be done to the memory of `value`, through its views and the functions that it is passed to."""
-    total, seen, pending = Access.NONE, {value}, [value]
+    return functools.reduce(operator.or_, (direct for _, _, direct in uses([value], use_of)), Access.NONE)
+
+
+def uses(
+    memrefs: Iterable[ir.Value], describe: Callable[[ir.Operation, int], tuple[Access, list[ir.Value]]]
+) -> Iterator[tuple[ir.Operation, int, Access]]:
+    """Each operand that may hold one of `memrefs`, and what is done to it there. `describe` answers as `use_of`."""
+    pending = list(memrefs)
+    seen = set(pending)
     while pending:
-        for use in pending.pop().uses:
-            direct, aliases = use_of(use.owner.operation, use.operand_number)
-            total |= direct
+        for op, position in walk.uses(pending.pop()):
+            direct, aliases = describe(op, position)
+            yield op, position, direct
             pending += [alias for alias in aliases if alias not in seen]
             seen.update(aliases)
-    return total
 
 
 def use_of(op: ir.Operation, position: int) -> tuple[Access, list[ir.Value]]:

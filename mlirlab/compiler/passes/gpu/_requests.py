@@ -36,17 +36,11 @@ def host_functions(module: ir.Operation) -> list[ir.Operation]:
 
 def uses(value: ir.Value) -> Iterator[tuple[ir.Operation, int, buffers.Access]]:
     """Each use of a memref and of what may hold it, and what that use does. Kernels are not entered."""
-    seen, pending = {value}, [value]
-    while pending:
-        for use in pending.pop().uses:
-            op = use.owner.operation
-            if op.name == "gpu.launch_func":
-                yield op, use.operand_number, buffers.Access.BOTH
-                continue
-            access, aliases = buffers.use_of(op, use.operand_number)
-            yield op, use.operand_number, access
-            pending += [alias for alias in aliases if alias not in seen]
-            seen.update(aliases)
+    return buffers.uses([value], _use_on_host)
+
+
+def _use_on_host(op: ir.Operation, position: int) -> tuple[buffers.Access, list[ir.Value]]:
+    return (buffers.Access.BOTH, []) if op.name == "gpu.launch_func" else buffers.use_of(op, position)
 
 
 def manifest(snapshot: Snapshot) -> Manifest:
