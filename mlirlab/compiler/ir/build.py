@@ -1,7 +1,7 @@
 """Small conveniences over upstream's op builders."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mlir import ir
@@ -19,6 +19,12 @@ def before(op: ir.Operation) -> Iterator[None]:
 
 def index(value: int) -> ir.Value:
     return arith.constant(ir.IndexType.get(), value)
+
+
+def mixed(static: Iterable[int], dynamic: Iterable[ir.Value]) -> list[ir.Value]:
+    """The values of a list that has its constants in an attribute or type, and the rest as operands."""
+    remaining = iter(dynamic)
+    return [next(remaining) if ir.ShapedType.is_dynamic_size(each) else index(each) for each in static]
 
 
 def replace(op: ir.Operation, *values: ir.Value) -> None:

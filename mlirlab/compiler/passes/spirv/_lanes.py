@@ -12,6 +12,13 @@ from ...ir import attributes
 Lanes = NDArray[Any]
 
 
+def shape_of(kind: ir.Type) -> tuple[int, ...] | None:
+    """That of a type's lanes, if it has any."""
+    if isinstance(kind, ir.VectorType) and not kind.scalable:
+        return tuple(kind.shape)
+    return (2,) if isinstance(kind, ir.ComplexType) else None
+
+
 def lanes(values: Iterable[ir.Value], shape: Sequence[int]) -> Lanes:
     return np.fromiter(values, object).reshape(tuple(shape))
 

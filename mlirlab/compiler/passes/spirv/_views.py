@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mlir import ir
 
-from ...ir import elements, walk
+from ...ir import build, elements, walk
 from . import _control, _words
 from ._kernels import (
     PRIVATE,
@@ -21,9 +21,9 @@ from ._kernels import (
     require_scalar,
     variable,
 )
+from ._lanes import shape_of
 from ._numbers import Number, index, integer
 from ._splitting import Parts
-from .scalarize_vectors import shape_of
 
 
 @dataclasses.dataclass
@@ -83,8 +83,7 @@ def row_major(sizes: list[Number]) -> list[Number]:
 
 
 def mixed(static: Sequence[int], dynamic: Sequence[ir.Value]) -> list[Number]:
-    remaining = iter(dynamic)
-    return [Number(next(remaining)) if ir.ShapedType.is_dynamic_size(each) else index(each) for each in static]
+    return [Number(each) for each in build.mixed(static, dynamic)]
 
 
 def possible_numbers(number: ir.Value) -> list[int]:

@@ -13,7 +13,7 @@ from ...ir import attributes, regions
 from ...ir.combiners import combine
 from . import _control
 from ._kernels import cannot, kernels, require_scalar
-from ._lanes import MOVES, Lanes, lanes
+from ._lanes import MOVES, Lanes, lanes, shape_of
 from ._numbers import Number, constant, create, index, integer, where
 from ._splitting import Parts, Splitter
 
@@ -29,13 +29,6 @@ def run(module: ir.Operation) -> None:
         scalarizer = _Scalarizer()
         scalarizer.visit(kernel.body)
         scalarizer.finish()
-
-
-def shape_of(kind: ir.Type) -> tuple[int, ...] | None:
-    """That of a type's lanes, if it has any."""
-    if isinstance(kind, ir.VectorType) and not kind.scalable:
-        return tuple(kind.shape)
-    return (2,) if isinstance(kind, ir.ComplexType) else None
 
 
 def _kind(op: ir.Operation) -> str:
