@@ -132,7 +132,7 @@ class Module:
             options = (
                 self.options if self.options.passes is None else dataclasses.replace(self.options, passes=self._named)
             )
-            return _unpickle, (cloudpickle.dumps((Module.open, (self.source, options))),)
+            return _unpickle, (cloudpickle.dumps((_open, (self.source, options))),)
         return _unpickle, (cloudpickle.dumps((Module, (self._start, self._steps))),)
 
     def __repr__(self) -> str:
@@ -155,6 +155,11 @@ class Module:
         if self.options.passes is not None:
             self.stages.last()
         return self
+
+
+def _open(source: Source, options: Options) -> Module:
+    """cloudpickle would send a method's code along, and sends only a function's name."""
+    return Module.open(source, options)
 
 
 def _unpickle(data: bytes) -> Module:

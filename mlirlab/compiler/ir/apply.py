@@ -2,7 +2,6 @@
 
 import functools
 import importlib
-import inspect
 import time
 from typing import Any
 
@@ -22,7 +21,7 @@ def apply(step: Step, before: Outcome) -> Outcome:
     """Our passes take the module, or the listing before them; they return nothing, notes, or a listing."""
     own = own_pass(step) if step.name in own_passes() and not step.function else None
     start = time.perf_counter()
-    if own and "listing" in inspect.signature(own).parameters:
+    if own and own.func.__code__.co_varnames[0] == "listing":
         if before.listing is None:
             raise CompileError(f"Pass {step.name!r} works on LLVM IR, not on MLIR.")
         return Outcome(before.snapshot, own(before.listing), time.perf_counter() - start)
@@ -46,7 +45,7 @@ def apply(step: Step, before: Outcome) -> Outcome:
             with reporting(module.context, f"Pass {step.name!r} left invalid IR: "):
                 module.verify()
     listing = result if isinstance(result, Listing) else None
-    return Outcome(session.freeze(module), listing, seconds, (*remarks, *notes))
+    return Outcome(session.freeze(module, before.snapshot), listing, seconds, (*remarks, *notes))
 
 
 def own_pass(step: Step) -> functools.partial[Any]:

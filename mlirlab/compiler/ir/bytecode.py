@@ -24,6 +24,9 @@ class _Reader:
 
     def varint(self) -> int:
         first = self.data[self.position]
+        if first & 1:  # Nearly all are one byte long.
+            self.position += 1
+            return first >> 1
         size = (first & -first).bit_length() or 9
         self.position += size
         return int.from_bytes(self.data[self.position - size : self.position], "little") >> min(size, 8)

@@ -65,12 +65,13 @@ def take(snapshot: Snapshot) -> ir.Operation:
     return module
 
 
-def freeze(module: ir.Operation) -> Snapshot:
-    """A snapshot of `module`, which must not change afterwards."""
+def freeze(module: ir.Operation, before: Snapshot | None = None) -> Snapshot:
+    """A snapshot of `module`, which must not change afterwards. That is `before`, if nothing has changed."""
     global _latest, _wear
     buffer = io.BytesIO()
     module.write_bytecode(buffer)
     data = buffer.getvalue()
     _wear += len(data) / _BYTES_PER_CONTEXT
-    _latest = Snapshot(hashlib.sha256(data).digest(), data, bytecode.op_names(data)), module
+    same = before if before and before.data == data else None
+    _latest = same or Snapshot(hashlib.sha256(data).digest(), data, bytecode.op_names(data)), module
     return _latest[0]
