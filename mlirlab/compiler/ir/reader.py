@@ -9,9 +9,9 @@ from ...errors import CompileError, Note
 from ...source import Source
 from ...toy import ir_reader
 from .. import scan
-from ..passes.lowering import _symbols, expand_matrix_intrinsics, transform_interpreter
+from ..passes.lowering import expand_matrix_intrinsics, transform_interpreter
 from ..snapshot import Outcome
-from . import hints, session, walk
+from . import hints, names, session, walk
 from .diagnostics import positions, reporting
 
 
@@ -87,9 +87,9 @@ def _joined(modules: list[ir.Operation]) -> tuple[ir.Operation, list[Note]]:
             # A schedule is meant for its own part alone.
             part = module.clone(ip=ir.InsertionPoint(walk.body(joined))).operation
             transform_interpreter.mark_as_separate(part)
-            notes += _symbols.claim_names(part, taken, definitions_only=True)
+            notes += names.claim_names(part, taken, definitions_only=True)
         else:
-            notes += _symbols.merge(module, joined, taken)
+            notes += names.merge(module, joined, taken)
     return joined, notes
 
 

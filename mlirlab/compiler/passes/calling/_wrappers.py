@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mlir import ir
-from mlir.dialects import bufferization, builtin, func, llvm
+from mlir.dialects import bufferization, func, llvm
 
 from ...ir import build, build_llvm, signatures, walk
 from ...ir.diagnostics import error_at
@@ -55,15 +55,11 @@ def _call_lowered(function: ir.Operation, arguments: list[ir.Value], results: li
     operands = [field for argument in arguments for field in _fields(argument)]
     if len(operands) != len(declared.inputs) or bool(results) != bool(declared.results):
         raise error_at(function, "This function was lowered with another calling convention than the default one.")
-    operands = [_cast(value, wanted) for value, wanted in zip(operands, declared.inputs, strict=True)]
+    operands = [build_llvm.cast(value, wanted) for value, wanted in zip(operands, declared.inputs, strict=True)]
     values = list(build_llvm.call(walk.symbol(function), operands, *declared.results).results)
     if len(results) > 1:
-        values = [llvm.extractvalue(_llvm_type(each), values[0], [n]) for n, each in enumerate(results)]
-    return [_cast(value, wanted) for value, wanted in zip(values, results, strict=True)]
-
-
-def _cast(value: ir.Value, wanted: ir.Type) -> ir.Value:
-    return value if value.type == wanted else builtin.UnrealizedConversionCastOp([wanted], [value]).result
+        values = [llvm.extractvalue(build_llvm.type_of(each), values[0], [n]) for n, each in enumerate(results)]
+    return [build_llvm.cast(value, wanted) for value, wanted in zip(values, results, strict=True)]
 
 
 def _fields(value: ir.Value) -> Iterator[ir.Value]:
@@ -71,22 +67,9 @@ def _fields(value: ir.Value) -> Iterator[ir.Value]:
         yield value
         return
     integer, pointer = ir.IntegerType.get_signless(64), llvm.PointerType.get()
-    descriptor = _cast(value, _llvm_type(value.type))
+    descriptor = build_llvm.cast(value, build_llvm.type_of(value.type))
     for position, field in enumerate([pointer, pointer, integer] if value.type.has_rank else [integer, pointer]):
         yield llvm.extractvalue(field, descriptor, [position])
     for position in (3, 4):
         for dimension in range(value.type.rank if value.type.has_rank else 0):
             yield llvm.extractvalue(integer, descriptor, [position, dimension])
-
-
-def _llvm_type(declared: ir.Type) -> ir.Type:
-    if isinstance(declared, ir.UnrankedMemRefType):
-        return ir.Type.parse("!llvm.struct<(i64, ptr)>")
-    if isinstance(declared, ir.MemRefType):
-        arrays = f", array<{declared.rank} x i64>" * 2 if declared.rank else ""
-        return ir.Type.parse(f"!llvm.struct<(ptr, ptr, i64{arrays})>")
-    if isinstance(declared, ir.ComplexType):
-        return llvm.StructType.get_literal([declared.element_type] * 2)
-    if isinstance(declared, ir.IndexType | ir.IntegerType):
-        return ir.IntegerType.get_signless(getattr(declared, "width", 64))
-    return declared

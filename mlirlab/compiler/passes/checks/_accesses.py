@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 from mlir import ir
 
-from ...ir import walk
+from ...ir import attributes, walk
+from ...ir.elements import like
 from ._cases import ALWAYS, both
-from ._emit import Emitter, like
+from ._emit import Emitter
 from ._faults import Fault, Rule, outside, tested
 from ._linear import ZERO, Linear, minimum, number, product
-from ._operands import integers
 from ._program import Program
 from ._values import is_contiguous
 
@@ -54,7 +54,7 @@ def _active(program: Program, mask: ir.Value) -> list[Linear]:
     if op is not None and limits and op.name == "vector.create_mask":
         return list(map(minimum, limits, program.each(op.operands)))
     if op is not None and limits and op.name == "vector.constant_mask":
-        return list(map(number, integers(op, "mask_dim_sizes")))
+        return list(map(number, attributes.integers(op, "mask_dim_sizes")))
     return limits
 
 
@@ -147,7 +147,7 @@ def _transfer(program: Program, op: ir.Operation) -> Iterator[Fault]:
     lanes = (op.results[0] if reads else op.operands[0]).type.shape
     results = op.attributes["permutation_map"].value.results
     along = {result.position: lane for lane, result in enumerate(results) if isinstance(result, ir.AffineDimExpr)}
-    claims = integers(op, "in_bounds")
+    claims = attributes.integers(op, "in_bounds")
     for axis, (index, size) in enumerate(zip(indices, shape, strict=True)):
         stops = axis in along and not claims[along[axis]]
         if masks:
@@ -162,7 +162,7 @@ def _transfer(program: Program, op: ir.Operation) -> Iterator[Fault]:
 def _lane(program: Program, op: ir.Operation) -> Iterator[Fault]:
     vector, *dynamic = list(op.operands)[op.name == "vector.insert" :]
     if dynamic:
-        for axis, index in enumerate(program.mixed(integers(op, "static_position"), dynamic)):
+        for axis, index in enumerate(program.mixed(attributes.integers(op, "static_position"), dynamic)):
             yield outside(index, number(vector.type.shape[axis]), axis)
 
 

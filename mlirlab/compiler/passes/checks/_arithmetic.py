@@ -6,8 +6,9 @@ from mlir import ir
 from mlir.dialects import linalg
 
 from ...ir import build, upstream, walk
+from ...ir.elements import width
 from ._cases import ALWAYS, both, equal
-from ._emit import Emitter, width
+from ._emit import Emitter
 from ._faults import Fault, Rule, tested
 from ._linear import ZERO, Linear, ceildiv, number
 from ._program import Program, constraints_of

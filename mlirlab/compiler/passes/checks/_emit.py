@@ -9,15 +9,12 @@ from typing import Any
 from mlir import ir
 from mlir.dialects import arith, scf
 
-from ...ir import build, walk
+from ...ir import build, marks, walk
+from ...ir.elements import like, width
 from ._cases import Condition
 from ._linear import ONE, Atom, Linear, maximum, nonnegative
 
 _COMBINE = {"min": "arith.minsi", "max": "arith.maxsi", "product": "arith.muli"}
-
-
-def width(element: ir.Type) -> int:
-    return 64 if isinstance(element, ir.IndexType) else int(element.width)
 
 
 class Emitter:
@@ -120,7 +117,7 @@ class Emitter:
         with ir.InsertionPoint(self.built[-1].regions[0].blocks.append()):
             cold = Emitter(self._declared, self._on_device, self)
             values = [cold.index(detail) for detail in details]
-            cold.call("mlirlab_detail", [*values, values[0], values[0]][:3])
+            cold.call(marks.DETAIL, [*values, values[0], values[0]][:3])
             cold.create("cf.assert", [cold.constant(0, bad.type)], [], msg=ir.StringAttr.get(message))
             cold.create("scf.yield", [], [])
 
@@ -179,10 +176,3 @@ def _is_atom(expression: Linear) -> bool:
         return False
     atom, factor = expression.terms[0]
     return factor == 1 and atom.kind not in _COMBINE
-
-
-def like(shaped: ir.Type, element: ir.Type) -> ir.Type:
-    """`element`, or a vector of it with the shape of a vector type."""
-    if isinstance(shaped, ir.VectorType):
-        return ir.VectorType.get(shaped.shape, element, scalable=shaped.scalable_dims)
-    return element

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 
 from mlir import ir
 
-from ...ir import buffers, walk
+from ...ir import buffers, marks, walk
+from ...ir.elements import element_bytes
 from . import _releases
 from ._cases import ALWAYS
 from ._emit import Emitter
 from ._faults import Fault, tested
 from ._linear import Atom, product
-from ._operands import element_bytes
 from ._placement import enclosing
 from ._program import Program
 from ._views import address
@@ -175,20 +175,15 @@ def _uses(
     memrefs: Iterable[ir.Value], across: Callable[[ir.Operation, int], list[ir.Value]] = _to_results
 ) -> Iterator[tuple[ir.Operation, int]]:
     """Each operand that may hold one of `memrefs`. `across` says where an operand of a call or a return goes."""
-    pending = list(memrefs)
-    seen = set(pending)
-    while pending:
-        for use in list(pending.pop().uses):
-            op, position = use.owner.operation, use.operand_number
-            yield op, position
-            if op.name in CALLS or op.name == "func.return":
-                aliases = across(op, position)
-            elif op.name == "memref.alloca_scope.return":
-                aliases = [op.parent.results[position]]
-            else:
-                aliases = buffers.use_of(op, position)[1]
-            pending += [alias for alias in aliases if alias not in seen]
-            seen.update(aliases)
+
+    def describe(op: ir.Operation, position: int) -> tuple[buffers.Access, list[ir.Value]]:
+        if op.name in CALLS or op.name == "func.return":
+            return buffers.Access.NONE, across(op, position)
+        if op.name == "memref.alloca_scope.return":
+            return buffers.Access.NONE, [op.parent.results[position]]
+        return buffers.use_of(op, position)
+
+    return ((op, position) for op, position, _ in buffers.uses(memrefs, describe))
 
 
 def _writes(op: ir.Operation, position: int) -> bool:
@@ -212,7 +207,7 @@ def _same_buffer(memref: ir.Value, source: ir.Operation, message: str) -> Fault:
 
 def _is_freed(root: ir.Value, depth: int) -> Atom:
     def make(emit: Emitter) -> ir.Value:
-        return emit.call("mlirlab_freed", [address(emit, root)], [emit.bool_type]).result
+        return emit.call(marks.FREED, [address(emit, root)], [emit.bool_type]).result
 
     return Atom("value", depth, make, small=True)
 

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from mlir import ir
 from mlir.dialects import arith, linalg
 
-from ...ir import walk
+from ...ir import attributes, walk
+from ...ir.elements import width
 from ._cases import Condition, both, differ, equal
-from ._emit import Emitter, width
+from ._emit import Emitter
 from ._linear import ONE, ZERO, Atom, Linear, floordiv, maximum, minimum, nonnegative, number
-from ._operands import RANKED, integers, segments
+from ._operands import RANKED, segments
 from ._values import Values
 
 KERNELS = ("gpu.launch", "gpu.func")
@@ -107,7 +108,7 @@ class Program(Values):
         if name == "scf.parallel":
             return list(zip(*map(self.each, segments(op)[:3]), strict=True))
         if name == "scf.forall":
-            static = [integers(op, f"static{part}") for part in ("LowerBound", "UpperBound", "Step")]
+            static = [attributes.integers(op, f"static{part}") for part in ("LowerBound", "UpperBound", "Step")]
             return list(zip(*map(self.mixed, static, segments(op)), strict=True))
         if name == "affine.for":
             lower, upper, _ = segments(op)
@@ -118,7 +119,7 @@ class Program(Values):
             split = op.attributes["lowerBoundsMap"].value.n_inputs
             starts = [maximum(*group) for group in self._groups(op, "lower", list(op.operands)[:split])]
             stops = [minimum(*group) for group in self._groups(op, "upper", list(op.operands)[split:])]
-            return list(zip(starts, stops, map(number, integers(op, "steps")), strict=True))
+            return list(zip(starts, stops, map(number, attributes.integers(op, "steps")), strict=True))
         if name == "tensor.generate":
             return [(ZERO, size, ONE) for size in self.requested(op)]
         if name.startswith("linalg."):
@@ -189,7 +190,7 @@ def _induction(block: ir.Block, axis: int) -> Callable[[Emitter], ir.Value]:
 
 def _predicate(op: ir.Operation) -> str:
     if op.name == "index.cmp":
-        return str(op.attributes["pred"]).split()[-1].rstrip(">")
+        return attributes.enumerator(op, "pred")
     return str(arith.CmpIPredicate(op.attributes["predicate"].value).name)
 
 

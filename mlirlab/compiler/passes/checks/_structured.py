@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from mlir import ir
 
-from ...ir import buffers, walk
+from ...ir import attributes, buffers, walk
+from ...ir.elements import element_bytes
 from . import _unranked
 from ._cases import ALWAYS, differ
 from ._faults import Fault, Rule, mismatched, outside, unequal
 from ._linear import ZERO
-from ._operands import RANKED, UNRANKED, element_bytes, integers, ranked, segments
+from ._operands import RANKED, UNRANKED, ranked, segments
 from ._program import Program, subscripts
 
 _PRINTERS = re.compile(r"printMemref(?P<element>(?:I|F|BF)(?P<bits>\d+))")
@@ -47,12 +48,14 @@ def indexed(program: Program, op: ir.Operation) -> Iterator[Fault]:
 def _packing(program: Program, op: ir.Operation) -> Iterator[Fault]:
     packs = op.name == "linalg.pack"
     plain, packed = (program.shape(op.operands[position]) for position in ((0, 1) if packs else (1, 0)))
-    tiles = program.mixed(integers(op, "static_inner_tiles"), segments(op)[3] if packs else list(op.operands)[2:])
-    tile_of = dict(zip(integers(op, "inner_dims_pos"), tiles, strict=True))
+    tiles = program.mixed(
+        attributes.integers(op, "static_inner_tiles"), segments(op)[3] if packs else list(op.operands)[2:]
+    )
+    tile_of = dict(zip(attributes.integers(op, "inner_dims_pos"), tiles, strict=True))
     for tile, size in zip(tiles, packed[len(plain) :], strict=True):
         yield Fault([[-tile]], "tile size {0} is not positive", (tile,))
         yield unequal(size, tile, "shapes do not match: the packed tiles have size {0}, expected {1}")
-    for outer, axis in enumerate(integers(op, "outer_dims_perm") or range(len(plain))):
+    for outer, axis in enumerate(attributes.integers(op, "outer_dims_perm") or range(len(plain))):
         room = packed[outer] * tile_of.get(axis, 1)
         may_pad = axis in tile_of and (not packs or segments(op)[2])
         message = f"shapes do not match: dimension {axis} has size {{0}}, and its packed form holds {{1}}"
@@ -61,7 +64,7 @@ def _packing(program: Program, op: ir.Operation) -> Iterator[Fault]:
 
 def _sort(program: Program, op: ir.Operation) -> Iterator[Fault]:
     count, keys, *others = op.operands
-    extra = op.attributes["ny"].value if "ny" in op.attributes else 0
+    extra = attributes.integer(op, "ny", 0)
     lengths = [(keys, op.attributes["perm_map"].value.n_dims + extra), *((array, 1) for array in others)]
     for array, per_entry in lengths:
         yield outside(ZERO, program.size(array, 0), 0, program.of(count) * per_entry)

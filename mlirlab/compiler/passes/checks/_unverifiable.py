@@ -7,9 +7,10 @@ from mlir import ir
 from ....errors import Note
 from ...ir import buffers, walk
 from ...ir.diagnostics import note_at
+from ...ir.elements import element_bytes
 from ..lowering.sparsify_with_library import LOOSE
 from . import _accesses, _lifetimes, _structured, _views
-from ._operands import UNRANKED, element_bytes, is_sparse, ranked
+from ._operands import UNRANKED, is_sparse, ranked
 
 _OPAQUE = {
     "llvm.inline_asm": "is inline assembly",

@@ -8,11 +8,12 @@ from typing import Any
 
 from mlir import ir
 
-from ...ir import buffers, walk
+from ...ir import attributes, buffers, walk
+from ...ir.elements import width
 from . import _linear
-from ._emit import Emitter, width
+from ._emit import Emitter
 from ._linear import ONE, ZERO, Atom, Linear, ceildiv, floordiv, modulo, nonnegative, number, product
-from ._operands import DYNAMIC, RANKED, integers, kept_dimensions, reassociation, segments
+from ._operands import DYNAMIC, RANKED, kept_dimensions, reassociation, segments
 
 # Past these a value counts as unknown, which keeps the work for each op bounded.
 _MAX_RECURSION = 40
@@ -180,13 +181,16 @@ class Values:
         return None
 
     def basis(self, op: ir.Operation) -> list[Linear]:
-        static = integers(op, "static_basis")
+        static = attributes.integers(op, "static_basis")
         return self.mixed(static, list(op.operands)[len(op.operands) - static.count(DYNAMIC) :])
 
     def slice(self, op: ir.Operation) -> list[list[Linear]]:
         """The offsets, sizes and strides of an op that has those."""
         names = ("static_offsets", "static_sizes", "static_strides")
-        return [self.mixed(integers(op, name), group) for name, group in zip(names, segments(op)[-3:], strict=True)]
+        return [
+            self.mixed(attributes.integers(op, name), group)
+            for name, group in zip(names, segments(op)[-3:], strict=True)
+        ]
 
     def shape(self, value: ir.Value) -> list[Linear]:
         return [self.size(value, axis) if size < 0 else number(size) for axis, size in enumerate(value.type.shape)]
@@ -217,7 +221,7 @@ class Values:
         if op.name in ("memref.subview", "tensor.extract_slice", "memref.reinterpret_cast"):
             return self.slice(op)[1][kept_dimensions(op, value.type.shape)[axis]]
         if op.name.endswith(".expand_shape"):
-            return self.mixed(integers(op, "static_output_shape"), list(op.operands)[1:])[axis]
+            return self.mixed(attributes.integers(op, "static_output_shape"), list(op.operands)[1:])[axis]
         if op.name.endswith(".collapse_shape"):
             return product(*[self.size(op.operands[0], each) for each in reassociation(op)[axis]])
         if op.name == "tensor.pad":
@@ -227,7 +231,8 @@ class Values:
 
     def padding(self, op: ir.Operation) -> tuple[list[Linear], list[Linear]]:
         _, low, high = segments(op)
-        return self.mixed(integers(op, "static_low"), low), self.mixed(integers(op, "static_high"), high)
+        before, after = (attributes.integers(op, name) for name in ("static_low", "static_high"))
+        return self.mixed(before, low), self.mixed(after, high)
 
     def requested(self, op: ir.Operation) -> list[Linear]:
         """The shape that an op asks for, which has an operand for each `?` of its result."""
@@ -296,7 +301,7 @@ def _shaped_like(value: ir.Value, nesting: int = 0) -> ir.Value | None:
 def _keeps_shape(body: ir.Block, from_end: int, nesting: int) -> bool:
     """Whether a loop yields a value of the shape that its iteration was given."""
     carried = list(body.arguments)[from_end]
-    value = list(body.operations[len(body.operations) - 1].operands)[from_end]
+    value = list(walk.terminator(body).operands)[from_end]
     for _ in range(_MAX_RECURSION if nesting < 8 else 0):
         if value is None or value == carried or walk.holder(value) == body.owner.operation:
             break

@@ -5,18 +5,20 @@ from collections.abc import Iterator, Sequence
 
 from mlir import ir
 
-from ...ir import buffers, build, walk
+from ...ir import attributes, buffers, build, walk
+from ...ir.elements import element_bytes
 from . import _unranked
 from ._cases import ALWAYS, both, differ
 from ._emit import Emitter
 from ._faults import Fault, Rule, mismatched, negative, outside, tested, unequal
 from ._linear import ONE, ZERO, Atom, Linear, maximum, minimum, number, product
-from ._operands import DYNAMIC, RANKED, element_bytes, integers, is_sparse, kept_dimensions, ranked, reassociation
+from ._operands import DYNAMIC, RANKED, is_sparse, kept_dimensions, ranked, reassociation
 from ._program import Program
 from ._values import ALLOCATIONS
 
 # No machine has this much, and sums of a few such sizes do not overflow.
 _MAX_BYTES = 2**56
+_SAME_ELEMENTS = tuple(name for name in buffers.VIEWS if name not in ("memref.view", "vector.type_cast"))
 _COUNTS = "the shapes have different numbers of elements: {0} and {1}"
 
 
@@ -85,11 +87,7 @@ def _reach(offset: Linear, sizes: Sequence[Linear], strides: Sequence[Linear]) -
 
 def underlying(memref: ir.Value) -> ir.Value:
     """The largest known memref with the same base address and element type."""
-    while (op := walk.producer(memref)) is not None and op.name in buffers.VIEWS:
-        if op.name in ("memref.view", "vector.type_cast"):
-            break
-        memref = op.operands[0]
-    return memref
+    return buffers.root(memref, _SAME_ELEMENTS)
 
 
 def _reinterpret(program: Program, op: ir.Operation) -> Iterator[Fault]:
@@ -138,7 +136,7 @@ def _claimed(result: ir.Value, shape: Sequence[Linear]) -> list[Linear]:
 
 
 def _expand(program: Program, op: ir.Operation) -> Iterator[Fault]:
-    shape = program.mixed(integers(op, "static_output_shape"), list(op.operands)[1:])
+    shape = program.mixed(attributes.integers(op, "static_output_shape"), list(op.operands)[1:])
     yield from _sizes(shape, op.result)
     for axis, group in enumerate(reassociation(op)):
         message = f"dimension {axis} of size {{0}} cannot be expanded to {{1}} elements"

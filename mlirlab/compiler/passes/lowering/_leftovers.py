@@ -7,7 +7,7 @@ from mlir import ir
 from ....errors import CompileError
 from ....options import Options
 from ...ir import hints, upstream, walk
-from ...ir.diagnostics import error_at
+from ...ir.diagnostics import error_at, with_types
 from ...plans import lowering
 from ...steps import Step, own_passes
 
@@ -60,8 +60,7 @@ def _advice(module: ir.Operation, op: ir.Operation) -> str:
     for step in reversed(planned):
         if op.name.startswith(step.when) and step.name not in own_passes() and _removes(module, step, op.name):
             return f"The pass '{step.name}' would remove it."
-    types = ", ".join(dict.fromkeys(str(value.type) for value in (*op.operands, *op.results)))
-    return f"No pass of MLIR lowers it to LLVM{f' with the types {types}' if types else ''}."
+    return f"No pass of MLIR lowers it to LLVM{with_types(op)}."
 
 
 def _removes(module: ir.Operation, step: Step, name: str) -> bool:

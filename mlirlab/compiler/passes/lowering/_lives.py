@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 from mlir import ir
 
-from ...ir import buffers, walk
-from . import _regions
-from ._values import uses
+from ...ir import buffers, marks, walk
 
 STRUCTURED = ("scf.", "affine.", "linalg.", "vector.mask", "memref.alloca_scope")
 _BORROWERS = (
@@ -38,7 +36,7 @@ class Lives:
         self.frees: set[ir.Operation] = set()
         """Frees of a new buffer that has taken an older one's place, and so no use of that one."""
         self._returned: dict[ir.Value, list[int] | None] = {}
-        self.terminator = functools.cache(_regions.terminator)  # Finding one takes a walk along its block.
+        self.terminator = functools.cache(walk.terminator)  # Finding one takes a walk along its block.
 
     def of(self, owned: Sequence[ir.Value], block: ir.Block) -> dict[ir.Value, Life | None]:
         """None for a buffer that is freed, or may be kept anywhere that cannot be seen."""
@@ -57,7 +55,7 @@ class Lives:
                 users += [life.last] if life.last else []
                 exits.update(life.exits)
                 continue
-            for user, position in uses(value):
+            for user, position in walk.uses(value):
                 if user == end:
                     exits.add(position)
                     continue
@@ -74,7 +72,7 @@ class Lives:
         """Whether a buffer that crosses blocks is never freed, returned or kept."""
         values, seen = [buffer], {buffer}
         for value in values:
-            for user, position in uses(value):
+            for user, position in walk.uses(value):
                 aliases = self._aliases(user, position)
                 around = itertools.takewhile(lambda op: op.name != "func.func", walk.ancestors(user))
                 if aliases is None or not all(op.name.startswith(STRUCTURED) for op in around):
@@ -107,8 +105,7 @@ class Lives:
 
 def _only_tests(user: ir.Operation) -> bool:
     """Whether an op asks about an address, and does not keep it."""
-    asks_runtime = user.name == "func.call" and user.attributes["callee"].value == "mlirlab_freed"
-    return bool(asks_runtime or user.name == "arith.cmpi")
+    return walk.called(user) == marks.FREED or user.name == "arith.cmpi"
 
 
 def _ancestor_in(block: ir.Block, op: ir.Operation) -> ir.Operation | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from mlir import ir
 from mlir.dialects import linalg, tensor
 
-from ...ir import build
+from ...ir import build, structured
 
 
 def sizes(value: ir.Value) -> list[int | ir.Value]:
@@ -19,8 +19,5 @@ def empty_like(value: ir.Value, element: ir.Type) -> ir.Value:
 
 def tabulate(target: ir.Value, element: Callable[[list[ir.Value]], ir.Value]) -> ir.Value:
     """A tensor shaped like `target`, each element computed from its indices."""
-    rank = target.type.rank
-    generic = linalg.GenericOp([target.type], [], [target], [ir.AffineMap.get_identity(rank)], ["parallel"] * rank)
-    with ir.InsertionPoint(generic.regions[0].blocks.append(target.type.element_type)):
-        linalg.YieldOp([element([linalg.IndexOp(axis).result for axis in range(rank)])])
-    return generic.results[0]
+    axes = range(target.type.rank)
+    return structured.elementwise([], target, lambda: element([linalg.IndexOp(axis).result for axis in axes])).result

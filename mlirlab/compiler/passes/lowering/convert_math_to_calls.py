@@ -7,7 +7,7 @@ from mlir import ir
 from mlir.dialects import arith, func, llvm, vector
 
 from ...ir import build, walk
-from ._values import scalar
+from ...ir.elements import scalar
 
 _OPS = ("math.acosh", "math.asinh", "math.atanh", "math.cbrt", "math.erf", "math.erfc", "math.expm1", "math.log1p")
 _FLOATS = (ir.F16Type, ir.BF16Type, ir.F32Type, ir.F64Type)

@@ -6,8 +6,8 @@ Bufferization takes care of the globals that hold tensors.
 from mlir import ir
 from mlir.dialects import func, memref, ml_program
 
-from ...ir import build, upstream, walk
-from ._values import attribute, is_tensor
+from ...ir import attributes, build, upstream, walk
+from ...ir.elements import attribute, is_tensor
 
 
 def run(module: ir.Operation) -> None:
@@ -15,7 +15,7 @@ def run(module: ir.Operation) -> None:
     for op in walk.ops(module, "ml_program."):
         with build.before(op):
             if op.name in ("ml_program.func", "ml_program.subgraph"):
-                function = ir.Operation.create("func.func", attributes=_attributes(op), regions=1)
+                function = ir.Operation.create("func.func", attributes=attributes.of(op), regions=1)
                 for block in list(op.regions[0].blocks):
                     block.append_to(function.regions[0])
                 op.erase()
@@ -26,10 +26,6 @@ def run(module: ir.Operation) -> None:
                 _convert_global(op)
             elif op.name.startswith(("ml_program.global_load", "ml_program.global_store")):
                 _convert_access(op)
-
-
-def _attributes(op: ir.Operation) -> dict[str, ir.Attribute]:
-    return {name: op.attributes[name] for name in op.attributes}
 
 
 def _convert_global(op: ir.Operation) -> None:

@@ -3,9 +3,9 @@
 import functools
 
 from mlir import ir
-from mlir.dialects import arith, bufferization, linalg, scf, tensor
+from mlir.dialects import arith, bufferization, linalg, tensor
 
-from ...ir import buffers, build, walk
+from ...ir import buffers, build, regions, walk
 from . import _patterns
 from ._tensors import empty_like, tabulate
 
@@ -37,8 +37,7 @@ def _softmax_on_tensors(op: ir.Operation) -> None:
 
 def _tiling(op: ir.OpView, rank: int) -> tuple[list[int], list[tuple[int, ir.Value]]]:
     """The plain axis behind each outer axis of the packed tensor; and behind each inner one, with its tile size."""
-    dynamic = iter(op.inner_tiles)
-    sizes = [next(dynamic) if ir.ShapedType.is_dynamic_size(n) else build.index(n) for n in op.static_inner_tiles]
+    sizes = build.mixed(op.static_inner_tiles, op.inner_tiles)
     return list(op.outer_dims_perm or range(rank)), list(zip(op.inner_dims_pos, sizes, strict=True))
 
 
@@ -55,12 +54,8 @@ def _pack(op: ir.OpView) -> ir.Value:
         tests = [
             arith.cmpi(arith.CmpIPredicate.slt, plain[axis], tensor.dim(source, build.index(axis))) for axis, _ in inner
         ]
-        choice = scf.IfOp(functools.reduce(arith.andi, tests), [padding.type], has_else=True)
-        with ir.InsertionPoint(choice.then_block):
-            scf.yield_([tensor.extract(source, plain)])
-        with ir.InsertionPoint(choice.else_block):
-            scf.yield_([padding])
-        return choice.result
+        inside = functools.reduce(arith.andi, tests)
+        return regions.choose(inside, [padding.type], lambda: [tensor.extract(source, plain)], lambda: [padding])[0]
 
     return tabulate(op.dest, element)
 

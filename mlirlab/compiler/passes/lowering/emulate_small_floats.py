@@ -6,7 +6,7 @@ from mlir import ir
 from mlir.dialects import arith, math
 
 from ...ir import build, upstream, walk
-from ._values import integers, like, scalar, splat
+from ...ir.elements import integers, like, scalar, splat
 
 
 class _Format(NamedTuple):

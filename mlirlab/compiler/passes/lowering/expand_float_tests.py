@@ -7,7 +7,7 @@ from mlir.dialects import arith
 from mlir.dialects import math as math_ops
 
 from ...ir import build, walk
-from ._values import scalar, splat
+from ...ir.elements import scalar, splat
 
 _SMALLEST_NORMAL = {"f16": 2.0**-14, "bf16": 2.0**-126, "f32": 2.0**-126, "f64": 2.0**-1022}
 

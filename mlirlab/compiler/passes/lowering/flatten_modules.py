@@ -4,9 +4,8 @@ from mlir import ir
 from mlir.dialects import func
 
 from ....errors import Note
-from ...ir import walk
+from ...ir import names, walk
 from ...ir.diagnostics import note_at
-from . import _symbols
 
 _DECLARATIVE = ("builtin.module", "llvm.mlir.global_", "llvm.linker_options", "llvm.module_flags", "transform.", "pdl.")
 
@@ -20,7 +19,7 @@ def _wrap_loose_code(module: ir.Operation) -> list[Note]:
     loose = [op for op in children if "sym_name" not in op.attributes and not op.name.startswith(_DECLARATIVE)]
     if not any(module.context.is_registered_operation(op.name) for op in loose):
         return []
-    name = _symbols.unused("top_level", walk.symbols(module))
+    name = names.unused("top_level", walk.symbols(module))
     with ir.InsertionPoint(walk.body(module)), loose[0].location:
         body = func.FuncOp(name, ([], []), visibility="private").add_entry_block()
         for op in loose:
@@ -34,6 +33,6 @@ def _unnest(module: ir.Operation) -> list[Note]:
     taken = {name: op for name, op in walk.symbols(module).items() if op.name != "builtin.module"} if nested else {}
     notes = []
     for inner in nested:
-        notes += _unnest(inner) + _symbols.merge(inner, module, taken)
+        notes += _unnest(inner) + names.merge(inner, module, taken)
         inner.erase()
     return notes

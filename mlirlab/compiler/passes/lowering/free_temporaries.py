@@ -11,9 +11,9 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from mlir import ir
-from mlir.dialects import arith, memref, scf
+from mlir.dialects import arith, memref
 
-from ...ir import buffers, walk
+from ...ir import buffers, regions, walk
 from ._lives import STRUCTURED, Lives
 
 _ALLOCATIONS = ("memref.alloc", "bufferization.clone")
@@ -108,7 +108,7 @@ class _Freer:
 
     def _structured(self, op: ir.Operation) -> None:
         """Assume that each receiver can take charge of its buffer, and drop those that cannot until none is left."""
-        blocks = [block for region in op.regions for block in region.blocks]
+        blocks = walk.blocks(op)
         owned = {block: self._owned(block) for block in blocks}
         initial, edges = _flow(op, blocks)
         kept = dict.fromkeys(receiver for _, _, receiver in edges)
@@ -203,10 +203,8 @@ def _free(buffer: ir.Value, unless: Sequence[ir.Value]) -> ir.Operation:
         return memref.DeallocOp(buffer).operation
     own, *others = (memref.extract_aligned_pointer_as_index(value) for value in (buffer, *unless))
     differs = functools.reduce(arith.andi, [arith.cmpi(arith.CmpIPredicate.ne, own, other) for other in others])
-    with ir.InsertionPoint(scf.IfOp(differs).then_block):
-        free = memref.DeallocOp(buffer).operation
-        scf.yield_([])
-    return free
+    with regions.when(differs):
+        return memref.DeallocOp(buffer).operation
 
 
 def _whole(value: ir.Value) -> ir.Value:

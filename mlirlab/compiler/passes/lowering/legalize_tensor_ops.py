@@ -4,8 +4,8 @@ from mlir import ir
 from mlir.dialects import tensor
 
 from ...ir import build, upstream, walk
+from ...ir.elements import is_tensor, reinterpret
 from . import _tensors
-from ._values import is_tensor, reinterpret
 
 
 def run(module: ir.Operation) -> None:

@@ -7,7 +7,7 @@ from mlir import ir
 from mlir.dialects import arith, memref, ub, vector
 
 from ...ir import build, walk
-from ._values import like, scalar
+from ...ir.elements import like, scalar
 
 _ELEMENTWISE = (
     *("math.is", "math.sincos", "math.ctlz", "math.cttz", "math.absi"),
@@ -48,10 +48,7 @@ def _promote_factors(op: ir.Operation) -> None:
 
 def _through_memory(op: ir.Operation, whole: ir.Value) -> ir.Value:
     """LLVM holds the outer dimensions in an array, which takes only constant indices."""
-    of, dynamic = whole.type, iter(op.opview.dynamic_position)
-    position = [
-        next(dynamic) if ir.ShapedType.is_dynamic_size(n) else build.index(n) for n in op.opview.static_position
-    ]
+    of, position = whole.type, build.mixed(op.opview.static_position, op.opview.dynamic_position)
     # A position that is out of bounds gives poison, and must not touch other memory.
     position = [arith.minui(at, build.index(size - 1)) for at, size in zip(position, of.shape, strict=False)]
     origin = [build.index(0)] * of.rank

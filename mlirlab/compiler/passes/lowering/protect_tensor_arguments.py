@@ -3,7 +3,7 @@
 from mlir import ir
 
 from ...ir import buffers, build, upstream, walk
-from ._values import is_tensor, uses
+from ...ir.elements import is_tensor
 
 
 def run(module: ir.Operation) -> None:
@@ -46,7 +46,7 @@ def _mark_tensors(function: ir.Operation, name: str, value: ir.Attribute) -> Non
 
 def _drop_materializations(argument: ir.Value) -> None:
     """Such an op only says where its value should be stored, and bufferization would refuse this place."""
-    for user, position in uses(argument):
+    for user, position in walk.uses(argument):
         into_argument = user.name == "bufferization.materialize_in_destination" and position == 1
         if into_argument and user.operands[0].type == argument.type:
             build.replace(user, user.operands[0])

@@ -6,8 +6,7 @@
 from mlir import ir
 from mlir.dialects import llvm
 
-from ...ir import buffers, build, walk
-from . import _regions
+from ...ir import buffers, build, regions, walk
 
 _LOOPS = ("scf.for", "scf.parallel", "scf.forall", "scf.while")
 _OTHER_STACKS = (*walk.FUNCTIONS, "async.execute", "gpu.launch", "omp.parallel")
@@ -25,10 +24,10 @@ def run(module: ir.Operation) -> None:
         else:
             scopes[loops[0].block] = None
     for block in scopes:
-        _restore_before(_regions.terminator(block), _save_before(block.operations[0].operation))
+        _restore_before(walk.terminator(block), _save_before(block.operations[0].operation))
     for scope in reversed(walk.named(module, "memref.alloca_scope")):
         saved = _save_before(scope)
-        results = _regions.inline(scope.regions[0], scope)
+        results = regions.inline(scope.regions[0], scope)
         _restore_before(scope, saved)
         build.replace(scope, *results)
 

@@ -7,7 +7,6 @@ from mlir import ir
 from mlir.dialects import memref
 
 from ...ir import buffers, build, walk
-from ._values import uses
 
 
 def run(module: ir.Operation) -> None:
@@ -15,7 +14,7 @@ def run(module: ir.Operation) -> None:
         ranked = isinstance(op.result.type, ir.MemRefType)
         if ranked and "read_only" not in op.attributes and buffers.Access.WRITE in buffers.access(op.result):
             op.attributes["read_only"] = ir.UnitAttr.get()
-            users = uses(op.result)
+            users = walk.uses(op.result)
             with ir.InsertionPoint.after(op), op.location:
                 copy = _copy(op.result)
                 copy = copy if copy.type == op.result.type else memref.cast(op.result.type, copy)

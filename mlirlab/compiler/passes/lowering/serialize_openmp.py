@@ -3,10 +3,9 @@
 from mlir import ir
 from mlir.dialects import arith, scf
 
-from ...ir import build, walk
+from ...ir import build, regions, walk
 from ...ir.diagnostics import error_at
-from . import _regions, _symbols
-from ._values import splat
+from ...ir.elements import splat
 
 _REGIONS = (
     *("omp.parallel", "omp.teams", "omp.master", "omp.masked", "omp.single", "omp.critical", "omp.sections"),
@@ -30,8 +29,8 @@ def run(module: ir.Operation) -> None:
             _dissolve(op)
     symbols = walk.symbols(module)
     for call in walk.named(module, "func.call", "llvm.call"):
-        name = call.attributes["callee"].value if "callee" in call.attributes else None
-        if name in _QUERIES and _symbols.is_declaration(symbols[name]):
+        name = walk.called(call)
+        if name in _QUERIES and walk.is_declaration(symbols[name]):
             with build.before(call):
                 build.replace(call, splat(call.result.type, _QUERIES[name]))
 
@@ -45,7 +44,7 @@ def _dissolve(op: ir.Operation) -> None:
             scf.yield_([])
     # One thread can accumulate straight into the reduction variables, which are the block's arguments.
     variables = [value for value in op.operands if str(value.type) == "!llvm.ptr"]
-    _regions.inline(op.regions[0], op, variables[len(variables) - len(block.arguments) :])
+    regions.inline(op.regions[0], op, variables[len(variables) - len(block.arguments) :])
     op.erase()
 
 
@@ -63,5 +62,5 @@ def _to_loops(nest: ir.Operation) -> None:
             with ir.InsertionPoint(loop.body):
                 inductions.append(arith.addi(lower, arith.muli(loop.induction_variable, step)))
                 inside = scf.YieldOp([]).operation
-    _regions.inline(nest.regions[0], inside, inductions)
+    regions.inline(nest.regions[0], inside, inductions)
     nest.erase()

@@ -4,7 +4,7 @@ from mlir import ir
 from mlir.dialects import arith, builtin
 
 from ...ir import build, upstream, walk
-from ._values import integers, reinterpret, scalar, uses
+from ...ir.elements import integers, reinterpret, scalar
 
 # For each op that accesses memory: where its memref is, and where the operand of element type is, if it has one.
 _ACCESSES: dict[str, tuple[int, int | None]] = {
@@ -54,8 +54,7 @@ def _widened(of: ir.Type) -> ir.Type | None:
 
 
 def _widen_types(op: ir.Operation) -> None:
-    arguments = [argument for region in op.regions for block in region.blocks for argument in block.arguments]
-    for value in (*op.results, *arguments):
+    for value in walk.defined(op):
         if wide := _widened(value.type):
             value.set_type(wide)
     if op.name in ("func.func", "gpu.func", "async.func", "memref.global"):
@@ -87,7 +86,7 @@ def _widen_access(op: ir.Operation) -> None:
         with build.before(op):
             op.operands[position] = _extend(op.operands[position])
     for result in op.results:
-        narrow, users = result.type, uses(result)
+        narrow, users = result.type, walk.uses(result)
         result.set_type(integers(narrow, 8))
         with ir.InsertionPoint.after(op), op.location:
             truncated = _truncate(result, narrow)

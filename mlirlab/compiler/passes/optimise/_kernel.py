@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from mlir import ir
 from mlir.dialects import linalg
 
-from ...ir import buffers, walk
+from ...ir import buffers, marks, regions, structured, walk
 
-ORDERED = "mlirlab.ordered"
 PURE = ("arith.", "math.", "complex.", "index.", "affine.apply", "affine.min", "affine.max", "linalg.index")
 
 
@@ -89,7 +88,7 @@ class Kernel:
 
     @property
     def ordered(self) -> bool:
-        return ORDERED in self.op.attributes
+        return marks.ORDERED in self.op.attributes
 
     @functools.cached_property
     def arguments(self) -> list[ir.Value]:
@@ -137,16 +136,8 @@ class Kernel:
                 loop = step.attributes["dim"].value
                 values[step.result] = linalg.IndexOp(loops[loop] if loops else loop).result
             else:
-                values.update(zip(step.results, copy(step, values).results, strict=True))
+                regions.copy(step, values)
         return [values.get(value, value) for value in self.yielded]
-
-
-def copy(op: ir.Operation, values: dict[ir.Value, ir.Value]) -> ir.Operation:
-    """A clone of `op` with these replacements for its operands."""
-    clone = op.clone().operation
-    for position, operand in enumerate(op.operands):
-        clone.operands[position] = values.get(operand, operand)
-    return clone
 
 
 def _bounds(accesses: Iterable[Access], loop: int) -> Iterable[tuple[ir.Value, int]]:
@@ -186,13 +177,7 @@ def _access(value: ir.Value, indexing: ir.AffineMap) -> Access | None:
 
 def is_strided(of: ir.Type) -> bool:
     """Whether this is a memref in ordinary memory, with a stride for each axis."""
-    ordinary = isinstance(of, ir.MemRefType) and of.memory_space is None
-    return ordinary and (isinstance(of.layout, ir.StridedLayoutAttr) or is_packed(of))
-
-
-def is_packed(of: ir.MemRefType) -> bool:
-    """Whether the type has the default layout: row-major, without gaps."""
-    return bool(of == ir.MemRefType.get(of.shape, of.element_type))
+    return buffers.is_strided(of) and of.memory_space is None
 
 
 def _subscript(expression: ir.AffineExpr) -> Subscript | None:
@@ -221,13 +206,14 @@ def generic(
     accesses = [*inputs, *outputs]
     maps = [ir.AffineMap.get(len(loops), 0, [at.expression() for at in each.subscripts]) for each in accesses]
     reductions = [loop for loop in loops if any(loop not in each.loops for each in outputs)]
-    kinds = [f"#linalg.iterator_type<{'reduction' if loop in reductions else 'parallel'}>" for loop in loops]
-    iterators = ir.ArrayAttr.get([ir.Attribute.parse(kind) for kind in kinds])
-    op = linalg.GenericOp([], [each.value for each in inputs], [each.value for each in outputs], maps, iterators)
-    block = op.regions[0].blocks.append(*(each.element for each in accesses))
-    with ir.InsertionPoint(block):
-        linalg.YieldOp(list(compute(dict(zip(accesses, block.arguments, strict=True)))))
-    return Kernel(op.operation, list(inputs), list(outputs), loops, reductions)
+    op = structured.generic(
+        [each.value for each in inputs],
+        [each.value for each in outputs],
+        maps,
+        reductions,
+        lambda elements: compute(dict(zip(accesses, elements, strict=True))),
+    )
+    return Kernel(op, list(inputs), list(outputs), loops, reductions)
 
 
 def with_accesses(kernel: Kernel, changed: dict[Access, Access], loops: range) -> Kernel:
@@ -253,7 +239,7 @@ def copy_between(source: Access, target: Access) -> Kernel:
 
 def keep_order(old: Kernel, new: Kernel) -> None:
     if old.ordered:
-        new.op.attributes[ORDERED] = ir.UnitAttr.get()
+        new.op.attributes[marks.ORDERED] = ir.UnitAttr.get()
 
 
 def on_views(kernel: Kernel, views: Sequence[ir.Value]) -> Kernel:

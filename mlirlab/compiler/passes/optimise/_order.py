@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from mlir import ir
 
-from ...ir import buffers, walk
+from ...ir import buffers, marks, walk
 from . import _kernel
 from ._kernel import Access, Kernel
 
@@ -14,11 +14,6 @@ WINDOW = 96
 # Ops whose only effects are on their own memref operands, or those of ops inside them.
 _KNOWN = (*_kernel.PURE, "memref.", "linalg.", "affine.", "vector.load", "vector.store", "toy.print", "ub.")
 _CHECKS = ("scf.if", "scf.yield", "cf.assert")
-# A GPU kernel, a thread's region or a parallel loop has been scheduled by whoever wrote it.
-_SEQUENTIAL = (
-    *("builtin.module", "func.func", "affine.for", "affine.if"),
-    *("scf.for", "scf.if", "scf.while", "scf.index_switch", "scf.execute_region"),
-)
 
 Effects = list[tuple[ir.Value, bool]]
 """The buffers that an op touches, each with whether it is written."""
@@ -27,8 +22,7 @@ Effects = list[tuple[ir.Value, bool]]
 def blocks(module: ir.Operation) -> list[ir.Block]:
     """The blocks of sequential host code that have linalg ops."""
     found = dict.fromkeys(op.block for op in walk.ops(module, "linalg.") if len(op.regions))
-    owners = ((block, block.owner.operation) for block in found)
-    return [block for block, op in owners if all(each.name in _SEQUENTIAL for each in (op, *walk.ancestors(op)))]
+    return [block for block in found if walk.is_sequential(block.owner.operation)]
 
 
 class Order:
@@ -83,7 +77,7 @@ class Order:
 
     def is_dead(self, buffer: ir.Value, after: ir.Operation, following: Sequence[ir.Operation]) -> bool:
         """Whether nothing reads what is in `buffer` once `after` has run. `following` are the next few ops."""
-        users = temporary_users(buffer, after.block)
+        users = buffers.temporary_users(buffer, after.block)
         if users is not None and not any(after.is_before_in_block(user) for user in users):
             return True
         for op in following:
@@ -95,20 +89,11 @@ class Order:
         return False
 
 
-def temporary_users(buffer: ir.Value, block: ir.Block) -> list[ir.Operation] | None:
-    """The linalg ops that use a buffer which `block` allocates. None if anything else might see its contents."""
-    allocation = walk.producer(buffer)
-    if allocation is None or allocation.name not in ("memref.alloc", "memref.alloca") or allocation.block != block:
-        return None
-    users = [user for user in walk.users(buffer) if user.name not in ("memref.dealloc", "memref.dim")]
-    return users if all(user.name.startswith("linalg.") and user.block == block for user in users) else None
-
-
 def _effects(op: ir.Operation) -> Effects | None:
     found = []
     for inner in walk.ops(op) if len(op.regions) else [op]:
         name = inner.name
-        is_check = name in _CHECKS or (name == "func.call" and inner.attributes["callee"].value == "mlirlab_detail")
+        is_check = name in _CHECKS or walk.called(inner) == marks.DETAIL
         if not (is_check or name.startswith(_KNOWN)) or (name == "memref.dealloc" and inner != op):
             return None
         for position, operand in enumerate(inner.operands):

@@ -10,13 +10,14 @@ from typing import NamedTuple
 from mlir import ir
 from mlir.dialects import arith, memref, vector
 
-from . import _indices, _kernel, _schedule
+from ...ir import attributes, combiners, elements, regions
+from . import _indices, _schedule
 from ._indices import Size
 from ._kernel import Access, Kernel
 from ._schedule import Schedule
 
-IDENTITIES = {"arith.addf": -0.0, "arith.mulf": 1.0, "arith.addi": 0, "arith.muli": 1, "arith.xori": 0}
-"""The other combiners may take a term twice, so they start from the output's old value."""
+START_EMPTY = ("arith.addf", "arith.mulf", "arith.addi", "arith.muli", "arith.xori")
+"""These combiners start from their identity. The others may take a term twice, and start from the old output."""
 
 
 class _Place(NamedTuple):
@@ -130,14 +131,14 @@ class Nest:
                 self._old(output, point),
                 [self._register(output, point | {self._lane: at}) for at in shares],
             )
-            start = identity(op.name, old.type) if op.name in IDENTITIES else old
+            start = combiners.identity(op.name, old.type) if op.name in START_EMPTY else old
             sums |= dict.fromkeys(registers, self._spread(start))
             totals.append((output, point, op.name, old, registers))
         sums = self._loops(reductions, block, sums, self._iterate)
         for output, point, name, old, registers in totals:
-            total = functools.reduce(functools.partial(combine, name), map(sums.__getitem__, registers))
+            total = functools.reduce(functools.partial(combiners.apply, name), map(sums.__getitem__, registers))
             kind = ir.Attribute.parse(f"#vector.kind<{_schedule.COMBINERS[name]}>")
-            any_order = ir.Attribute.parse("#arith.fastmath<reassoc>") if name in ("arith.addf", "arith.mulf") else None
+            any_order = ir.Attribute.parse("#arith.fastmath<reassoc>") if name in combiners.ROUNDING else None
             result = vector.reduction(old.type, kind, total, acc=old, fastmath=any_order)
             memref.store(result, output.value, self._position(output, point))
 
@@ -179,13 +180,13 @@ class Nest:
             elif step in self._fused:
                 results = [vector.fma(*map(self._spread, operands))]
             elif any(isinstance(each.type, ir.VectorType) for each in operands):
-                attributes = {name: step.attributes[name] for name in step.attributes}
                 types = [self._type(each.type) for each in step.results]
                 results = ir.Operation.create(
-                    step.name, types, list(map(self._spread, operands)), attributes, loc=step.location
+                    step.name, types, list(map(self._spread, operands)), attributes.of(step), loc=step.location
                 ).results
             else:
-                results = _kernel.copy(step, values).results
+                regions.copy(step, values)
+                continue
             values.update(zip(step.results, results, strict=True))
         return [values.get(each, each) for each in kernel.yielded]
 
@@ -208,7 +209,7 @@ class Nest:
         of, mask = self._type(access.element), point[self._lane].mask
         if mask is None:
             return vector.load(of, access.value, position)
-        return vector.maskedload(of, access.value, position, mask, self._spread(_number(access.element, 0)))
+        return vector.maskedload(of, access.value, position, mask, self._spread(elements.splat(access.element, 0)))
 
     def _store(self, value: ir.Value, access: Access, point: _Point) -> None:
         position, mask = self._position(access, point), point[self._lane].mask
@@ -221,18 +222,6 @@ class Nest:
 def held(kernel: Kernel) -> list[Access]:
     """The outputs that stay in registers while the reductions run."""
     return [each for each in kernel.outputs if kernel.reductions and set(each.loops).isdisjoint(kernel.reductions)]
-
-
-def identity(combiner: str, of: ir.Type) -> ir.Value:
-    return _number(of, IDENTITIES[combiner])
-
-
-def combine(combiner: str, left: ir.Value, right: ir.Value) -> ir.Value:
-    return ir.Operation.create(combiner, [left.type], [left, right]).result
-
-
-def _number(of: ir.Type, number: float) -> ir.Value:
-    return arith.constant(of, float(number) if isinstance(of, ir.FloatType) else number)
 
 
 def _multiply_adds(kernel: Kernel, accumulators: list[Access]) -> dict[ir.Operation, list[ir.Value]]:

@@ -5,7 +5,7 @@ import math
 from mlir import ir
 from mlir.dialects import linalg, memref
 
-from ...ir import build
+from ...ir import buffers, build, combiners, structured
 from . import _indices, _kernel, _registers, _schedule, _sizes, _tiles
 from ._kernel import Access, Kernel, Subscript
 from ._schedule import Schedule, assumed
@@ -21,7 +21,7 @@ _LONG = 256
 def flatten(kernel: Kernel) -> Kernel:
     """An elementwise op that walks whole buffers in step needs one loop, however short its rows are."""
     arrays = [each for each in kernel.accesses if each.subscripts]
-    in_step = all(each.subscripts == arrays[0].subscripts and _kernel.is_packed(each.value.type) for each in arrays)
+    in_step = all(each.subscripts == arrays[0].subscripts and buffers.is_packed(each.value.type) for each in arrays)
     if len(kernel.loops) < 2 or kernel.reductions or not in_step or _reads_counters(kernel):
         return kernel
     with build.before(kernel.op):
@@ -89,7 +89,7 @@ def split(kernel: Kernel, schedule: Schedule) -> bool:
         chunked = {each: _chunked(each.renumbered(later), loop + 1, count, length) for each in head.inputs}
         _kernel.with_accesses(head, chunked | {head.outputs[0]: partial}, loops)
         head.op.erase()
-        _kernel.between(partial, total, lambda term, old: _registers.combine(combiner.name, old, term))
+        _kernel.between(partial, total, lambda term, old: combiners.apply(combiner.name, old, term))
         memref.dealloc(buffer)
         if not isinstance(rest := _indices.subtract(extents[loop], whole), int) or rest:
             _tiles.restrict(kernel, {loop: (whole, rest)})
@@ -118,10 +118,8 @@ def _chunking(kernel: Kernel, schedule: Schedule) -> tuple[int, int] | None:
 
 
 def _start(partial: Access, total: Access, combiner: str) -> None:
-    if combiner in _registers.IDENTITIES:
-        linalg.fill_builtin_region(
-            linalg.FillOp([], [_registers.identity(combiner, total.element)], [partial.value]).operation
-        )
+    if combiner in _registers.START_EMPTY:
+        structured.named(linalg.FillOp, [combiners.identity(combiner, total.element)], partial.value)
     else:
         _kernel.copy_between(total, partial)
 
@@ -137,7 +135,7 @@ def _chunked(access: Access, loop: int, count: _indices.Size, length: int) -> Ac
     strides, offset = of.get_strides_and_offset()
     strides.insert(axis, _DYNAMIC if strides[axis] == _DYNAMIC else strides[axis] * length)
     result = ir.MemRefType.get(
-        shape, of.element_type, None if _kernel.is_packed(of) else ir.StridedLayoutAttr.get(offset, strides)
+        shape, of.element_type, None if buffers.is_packed(of) else ir.StridedLayoutAttr.get(offset, strides)
     )
     groups = [[each] if each < axis else [each + 1] for each in range(of.rank)]
     groups[axis].insert(0, axis)

@@ -3,9 +3,8 @@
 from mlir import ir
 from mlir.dialects import arith, func, llvm
 
-from ...ir import build, upstream, walk
+from ...ir import build, build_llvm, upstream, walk
 from ...plans.optimise import THREADS
-from ..calling._wrappers import _cast, _llvm_type
 from . import _indices, _kernel
 
 # The other threads cannot fail a check, allocate or print. A loop that has gained any of that stays serial.
@@ -48,13 +47,13 @@ def _distribute(module: ir.Operation, symbols: ir.SymbolTable, loop: ir.Operatio
     host = next(op for op in walk.ancestors(loop) if op.name == "func.func")
     constants = [value for value in used if walk.holder(value).name == "arith.constant"]
     passed = [value for value in used if value not in constants]
-    record_type = llvm.StructType.get_literal([_llvm_type(value.type) for value in passed])
+    record_type = llvm.StructType.get_literal([build_llvm.type_of(value.type) for value in passed])
 
     pointer, index = llvm.PointerType.get(), ir.IndexType.get()
     with ir.InsertionPoint.at_block_begin(walk.body(host)):
         record = llvm.alloca(pointer, arith.constant(ir.IntegerType.get_signless(64), 1), record_type)
     for number, value in enumerate(passed):
-        llvm.store(_cast(value, _llvm_type(value.type)), _field(record, record_type, number))
+        llvm.store(build_llvm.cast(value, build_llvm.type_of(value.type)), _field(record, record_type, number))
 
     task = func.FuncOp(
         f"{walk.symbol(host)}.tile", ([index, pointer], []), visibility="private", ip=ir.InsertionPoint(host)
@@ -63,8 +62,8 @@ def _distribute(module: ir.Operation, symbols: ir.SymbolTable, loop: ir.Operatio
     with ir.InsertionPoint(task.add_entry_block()):
         values = {value: walk.holder(value).clone().result for value in constants}
         for number, value in enumerate(passed):
-            values[value] = _cast(
-                llvm.load(_llvm_type(value.type), _field(task.arguments[1], record_type, number)), value.type
+            values[value] = build_llvm.cast(
+                llvm.load(build_llvm.type_of(value.type), _field(task.arguments[1], record_type, number)), value.type
             )
         _count_off(loop, values, task.arguments[0])
         end = func.ReturnOp([])

@@ -15,6 +15,7 @@ from mlir.dialects import arith, vector
 from mlir.dialects import math as math_ops
 
 from ...ir import build, upstream, walk
+from ...ir.elements import integers, splat
 from ._indices import ANNOTATION
 
 _LOOPS = ("scf.for", "scf.while", "scf.parallel", "scf.forall", "affine.for", "affine.parallel")
@@ -69,19 +70,13 @@ class _Lanes:
 
     def __init__(self, of: ir.VectorType) -> None:
         self.type, self.format = of, _FORMATS[of.element_type.width]
-        self.bits_type = self.integers(of.element_type.width)
-
-    def integers(self, width: int) -> ir.Type:
-        return ir.VectorType.get(self.type.shape, ir.IntegerType.get_signless(width))
+        self.bits_type = integers(of, of.element_type.width)
 
     def real(self, number: float) -> ir.Value:
-        return arith.constant(
-            self.type, ir.DenseElementsAttr.get_splat(self.type, ir.FloatAttr.get(self.type.element_type, number))
-        )
+        return splat(self.type, number)
 
     def whole(self, number: int) -> ir.Value:
-        of = self.bits_type
-        return arith.constant(of, ir.DenseElementsAttr.get_splat(of, ir.IntegerAttr.get(of.element_type, number)))
+        return splat(self.bits_type, number)
 
     def bits(self, value: ir.Value) -> ir.Value:
         return arith.bitcast(self.bits_type, value)
@@ -144,7 +139,7 @@ def _log(lanes: _Lanes, x: ir.Value) -> ir.Value:
         arith.bitcast(lanes.type, arith.subi(bits, arith.shli(exponent, lanes.whole(fraction_bits)))), lanes.real(1)
     )
     # Only AVX-512 converts 64-bit integers in one instruction.
-    n = arith.sitofp(lanes.type, exponent if fraction_bits < 32 else arith.trunci(lanes.integers(32), exponent))
+    n = arith.sitofp(lanes.type, exponent if fraction_bits < 32 else arith.trunci(integers(lanes.type, 32), exponent))
     n = arith.select(subnormal, arith.subf(n, lanes.real(fraction_bits)), n)
 
     s = arith.divf(f, arith.addf(f, lanes.real(2)))

@@ -9,7 +9,7 @@ import math
 
 from mlir import ir
 
-from ...ir import processors, upstream, walk
+from ...ir import buffers, processors, upstream, walk
 from ...ir.processors import VectorUnit
 from . import _groups, _indices, _order, _reshaping, _schedule, _sizes, _tiles
 from ._groups import Group, Member
@@ -117,7 +117,7 @@ def _local_shapes(group: Group, tiles: Tiles) -> dict[ir.Value, list[int]]:
     for member in group.members:
         cut = {member.loops[axis]: anchor.loops[axis] for axis in group.axes if anchor.loops[axis] in tiles.parallel}
         for output in member.kernel.outputs:
-            users = _order.temporary_users(output.value, member.kernel.op.block)
+            users = buffers.temporary_users(output.value, member.kernel.op.block)
             shape = [
                 tiles.bound(anchor.kernel, cut[at.loop]) if at.loop in cut else max(size, 0)
                 for at, size in zip(output.subscripts, output.value.type.shape, strict=True)
