@@ -11,9 +11,9 @@ func.func @f(%p: !llvm.ptr, %i: i32, %any: memref<*xf32>, %rows: memref<4x3xf32>
 @pytest.fixture
 def flagged_line(capsys):
     def report(module):
-        from mlirlab.compiler.passes.checks._unverifiable import reason
+        from mlirlab.compiler.passes.checks import unverifiable
 
-        note = reason(module)
+        note = unverifiable(module)
         print(note.line if note else 0)
 
     def line(body):

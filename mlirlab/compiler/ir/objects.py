@@ -2,7 +2,7 @@
 
 from mlir import ir
 
-from ..passes.checks import _unverifiable
+from ..passes import checks
 from ..signature import INITIAL, STORAGE, External, Global, Hazards, Image
 from ..snapshot import Outcome, Snapshot
 from . import machine, marks, session, signatures, walk
@@ -53,4 +53,4 @@ def _external(name: str, declaration: ir.Operation | None, line: int | None) -> 
 def hazards(snapshot: Snapshot) -> Hazards:
     module = session.view(snapshot)
     declared = [name for name, op in signatures.functions(module).items() if not walk.has_body(op)]
-    return Hazards(_unverifiable.reason(module), frozenset(declared))
+    return Hazards(checks.unverifiable(module), frozenset(declared))

@@ -12,7 +12,7 @@ from ....errors import CompileError
 from ...ir import walk
 from ...ir.diagnostics import error_at, note_at
 from ...snapshot import Listing
-from ..lowering import _leftovers
+from . import _leftovers
 
 _HOST = ("x86",) if platform.machine() == "x86_64" else ("aarch64",)
 _TARGETS = "aarch64|amdgcn|arm|bpf|dx|hexagon|loongarch|mips|nvvm|ppc|r600|riscv|s390|spv|ve|wasm|x86|xcore"
