@@ -93,3 +93,25 @@ func.func @lane(%i: index) -> i32 {
   %x = vector.extract %v[%i] : i32 from vector<4xi32> // here
   return %x : i32
 }
+
+// valid: a(3, 4), 2
+// valid: a(4, 2), 1
+// fault: a(3, 2), 1 -> out of bounds
+// fault: a(9, 4), 4 -> out of bounds
+func.func @into_the_next_row(%a: memref<?x?xf32>, %j: index) {
+  %c1 = arith.constant 1 : index
+  %v = arith.constant dense<0.0> : vector<4xf32>
+  vector.store %v, %a[%c1, %j] : memref<?x?xf32>, vector<4xf32> // here
+  return
+}
+
+// valid: a(3, 2), 4
+// fault: a(3, 2), 5 -> not masked off
+func.func @masked_into_the_next_row(%a: memref<?x?xf32>, %n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %v = arith.constant dense<0.0> : vector<8xf32>
+  %m = vector.create_mask %n : vector<8xi1>
+  vector.maskedstore %a[%c1, %c0], %m, %v : memref<?x?xf32>, vector<8xi1>, vector<8xf32> // here
+  return
+}

@@ -37,6 +37,19 @@ def _trailing(lanes: Sequence[int], rank: int) -> list[int]:
     return ([1] * rank + list(lanes))[len(lanes) :] if rank else []
 
 
+def _flattened(indices: Sequence[Linear], shape: Sequence[Linear]) -> tuple[Linear, Linear]:
+    """The position in, and the size of, these dimensions taken as one."""
+    start = ZERO
+    for index, size in zip(indices, shape, strict=True):
+        start = start * size + index
+    return start, product(*shape)
+
+
+def _may_run_on(array: ir.Value, lanes: Sequence[int], axis: int) -> bool:
+    """Upstream lets a flat vector run past the end of its row, into the next rows of a contiguous array."""
+    return len(lanes) == 1 and 0 < axis == array.type.rank - 1 and is_contiguous(array.type)
+
+
 def _plain(program: Program, op: ir.Operation) -> Iterator[Fault]:
     position = _PLAIN[op.name]
     indices, shape, _ = _addressed(program, op, position)
@@ -45,7 +58,12 @@ def _plain(program: Program, op: ir.Operation) -> Iterator[Fault]:
     if math.prod(lanes[: max(len(lanes) - len(shape), 0)]) > 1:
         yield Fault(ALWAYS, "the vector has more dimensions than the memref")
     for axis, count in enumerate(_trailing(lanes, len(shape))):
-        yield outside(indices[axis], shape[axis], axis, number(count))
+        fault = outside(indices[axis], shape[axis], axis, number(count))
+        if count > 1 and _may_run_on(op.operands[position], lanes, axis):
+            past_the_end = outside(*_flattened(indices, shape), axis, number(count)).when[1:]
+            starts_outside = outside(indices[axis], shape[axis], axis).when
+            fault = fault._replace(when=[*starts_outside, *both(fault.when[1:], past_the_end)])
+        yield fault
 
 
 def _active(program: Program, mask: ir.Value) -> list[Linear]:
@@ -111,7 +129,10 @@ def _masked_access(program: Program, op: ir.Operation) -> Iterator[Fault]:
     packing = [_packed] if op.name in ("vector.expandload", "vector.compressstore") and mask.type.rank == 1 else []
     for axis, (index, size) in enumerate(zip(indices, shape, strict=True)):
         along = axis - len(shape) + mask.type.rank
-        yield _masked(program, mask, along if along >= 0 else None, (index, size, axis), *packing)
+        fault = _masked(program, mask, along if along >= 0 else None, (index, size, axis), *packing)
+        if _may_run_on(op.operands[0], mask.type.shape, axis):
+            fault = fault._replace(test=_masked(program, mask, 0, (*_flattened(indices, shape), axis), *packing).test)
+        yield fault
 
 
 def _gather(program: Program, op: ir.Operation) -> Iterator[Fault]:
@@ -120,13 +141,9 @@ def _gather(program: Program, op: ir.Operation) -> Iterator[Fault]:
     if op.parent.name == "vector.mask":  # Its lowering puts this mask in the place of the op's own.
         mask = op.parent.operands[0]
     merged = 0 if is_contiguous(op.operands[0].type) else len(shape) - 1
-    start = ZERO
-    for axis, (index, size) in enumerate(zip(indices, shape, strict=True)):
-        if axis < merged:
-            yield _masked(program, mask, None, (index, size, axis))
-        else:
-            start = start * size + index
-    count = product(*shape[merged:])
+    for axis in range(merged):
+        yield _masked(program, mask, None, (indices[axis], shape[axis], axis))
+    start, count = _flattened(indices[merged:], shape[merged:])
 
     def test(emit: Emitter) -> ir.Value:
         lanes = emit.flat(offsets)
