@@ -47,7 +47,7 @@ class Source:
         except OSError as error:
             raise ArgumentError(f"Cannot read {path}: {error.strerror}.") from None
         if data.startswith(_BYTECODE_MAGIC):
-            return cls(client.call("compiler.ir.reader:disassemble", data, doing="the parser"), "mlir", str(path))
+            return cls(client.call("compiler.worker.reader:disassemble", data, doing="the parser"), "mlir", str(path))
         try:
             return cls(data.decode("utf-8"), "toy" if path.suffix.lower() == ".toy" else "mlir", str(path))
         except UnicodeDecodeError as error:

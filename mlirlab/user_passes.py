@@ -53,7 +53,7 @@ class Pattern:
         functools.update_wrapper(self, function)
 
     def __call__(self, module: Any) -> None:
-        from .compiler.ir.python_passes import apply_pattern
+        from .compiler.worker.python_passes import apply_pattern
 
         apply_pattern(module, self.op, self.function)
 

@@ -99,11 +99,11 @@ class Build:
         options = self.module.options
         device = None if self.target == "cpu" else backends.device_of(options.target or self.target)
         # In the order of the stages, so that the worker still has each one's module.
-        hazards = runner.ask("compiler.ir.objects:hazards", self.module.stages.reach("select-function").snapshot)
+        hazards = runner.ask("compiler.worker.objects:hazards", self.module.stages.reach("select-function").snapshot)
         abi = self.abi
         outcome = self.module.stages.reach("optimize-llvm-ir").outcome
         try:
-            image = runner.ask("compiler.ir.objects:image", outcome, options.opt, options.cpu or "", doing="LLVM")
+            image = runner.ask("compiler.worker.objects:image", outcome, options.opt, options.cpu or "", doing="LLVM")
             program = cpu.Program(image, options, hazards, self._owner.storage, host.symbols() if device else {})
             if device:
                 self.gpu = self._load(device)

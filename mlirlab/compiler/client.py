@@ -17,7 +17,8 @@ from .. import limits
 from ..errors import CompileError
 
 _BOOT = (
-    "import sys; sys.path[:] = sys.argv[4:]; from mlirlab.compiler.worker import main; main(*map(int, sys.argv[1:4]))"
+    "import sys; sys.path[:] = sys.argv[4:]; "
+    "from mlirlab.compiler.worker.serve import main; main(*map(int, sys.argv[1:4]))"
 )
 
 

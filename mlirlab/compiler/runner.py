@@ -22,7 +22,7 @@ _texts: Cache[str] = Cache(200, 32 * 2**20, len)
 
 def read(source: Source) -> Outcome:
     """Parse and verify. The listing of Toy source is its syntax tree."""
-    reader = "toy.frontend:read" if source.language == "toy" else "compiler.ir.reader:read"
+    reader = "toy.frontend:read" if source.language == "toy" else "compiler.worker.reader:read"
     return _outcomes.get(source, lambda: client.call(reader, source, doing="the parser"))
 
 
@@ -50,7 +50,9 @@ def previews(step: Step, before: Outcome) -> tuple[list[tuple[Step, Outcome]], S
     if step.name != "transform-interpreter" or step.function or not _applies(step, before.snapshot):
         return [], step
     try:
-        (found, last), _ = client.exchange("compiler.ir.schedule:previews", step, before.snapshot, doing="a schedule")
+        (found, last), _ = client.exchange(
+            "compiler.worker.schedule:previews", step, before.snapshot, doing="a schedule"
+        )
     except CompileError:  # The step itself will report this.
         return [], step
     ops = [(Step(name, step.phase, is_preview=True), outcome) for name, outcome in found]
@@ -59,7 +61,7 @@ def previews(step: Step, before: Outcome) -> tuple[list[tuple[Step, Outcome]], S
 
 def _apply(step: Step, before: Outcome) -> Outcome:
     bare = Outcome(before.snapshot, before.listing)
-    outcome, printed = client.exchange("compiler.ir.apply:apply", step, bare, doing=f"pass '{step.name}'")
+    outcome, printed = client.exchange("compiler.worker.apply:apply", step, bare, doing=f"pass '{step.name}'")
     snapshot = before.snapshot if outcome.snapshot == before.snapshot else outcome.snapshot
     result: Outcome = dataclasses.replace(outcome, snapshot=snapshot, printed=printed)
     return result
@@ -92,4 +94,6 @@ def _identity(argument: object) -> object:
 
 
 def text_of(snapshot: Snapshot) -> str:
-    return _texts.get(snapshot.digest, lambda: client.call("compiler.ir.printer:text", snapshot, doing="the printer"))
+    return _texts.get(
+        snapshot.digest, lambda: client.call("compiler.worker.printer:text", snapshot, doing="the printer")
+    )

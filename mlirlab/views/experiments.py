@@ -59,7 +59,7 @@ def passes_that_change(stage: Stage, start: int, seconds: float) -> tuple[list[s
     for name in names[start:]:
         start += 1
         with contextlib.suppress(CompileError):
-            if client.exchange("compiler.ir.trials:would_change", stage.snapshot, Step(name), doing=name)[0]:
+            if client.exchange("compiler.worker.trials:would_change", stage.snapshot, Step(name), doing=name)[0]:
                 found.append(name)
         if time.monotonic() > deadline:
             break
@@ -91,7 +91,7 @@ def command(stage: Stage) -> str:
     text = start.text
     if re.search(r"^ *(?:%.* = )?toy\.", text, re.MULTILINE):
         remarks.append("# mlir-opt does not know the Toy dialect: only the tutorial's toyc reads this IR.")
-    nested = client.call("compiler.ir.trials:anchored", steps)
+    nested = client.call("compiler.worker.trials:anchored", steps)
     words = ["mlir-opt", "--pass-pipeline=" + shlex.quote(f"builtin.module({','.join(nested)})")]
     words += ["--allow-unregistered-dialect"] * bool(re.search(r'"\w+\.[\w.]+"\(', text))
     if text.count("\n") > _INLINE_LINES:

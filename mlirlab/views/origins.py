@@ -46,7 +46,7 @@ def _of_tree(lines: list[str]) -> Origins:
 def _from_debug_build(reading: Reading) -> Origins:
     """Build the listing again with line tables, and pair its lines with those of the one on show."""
     steps, start = _way_from_mlir(reading.stage)
-    snapshot, table = client.call("compiler.ir.outline:numbered", start.snapshot, doing="the outliner")
+    snapshot, table = client.call("compiler.worker.outline:numbered", start.snapshot, doing="the outliner")
     outcome = Outcome(snapshot)
     for step in [_LINE_TABLES, *steps]:
         outcome = runner.run(step, outcome) or outcome

@@ -65,4 +65,4 @@ class Reading:
         return ops
 
     def ask(self, question: str, *arguments: object) -> Any:
-        return client.call(f"compiler.ir.outline:{question}", self.stage.snapshot, *arguments, doing="the outliner")
+        return client.call(f"compiler.worker.outline:{question}", self.stage.snapshot, *arguments, doing="the outliner")

@@ -137,7 +137,7 @@ class Session:
         return {"large": large, "parts": graph.parts(), "svg": svg}
 
     def ask_op(self, name: str) -> Answer:
-        return {"description": client.call("compiler.ir.descriptions:of_op", name)}
+        return {"description": client.call("compiler.worker.descriptions:of_op", name)}
 
     def ask_catalog(self) -> Answer:
         return {"passes": {name: [entry.description, entry.options] for name, entry in catalog.everything().items()}}

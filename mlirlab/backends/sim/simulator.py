@@ -135,7 +135,7 @@ def _compile(kernel: Kernel, options: Options) -> Image:
     outcome = Outcome(kernel.module)
     for step in steps:
         outcome = runner.run(step, outcome) or outcome
-    image: Image = runner.ask("compiler.ir.objects:image", outcome, level, "", doing="LLVM")
+    image: Image = runner.ask("compiler.worker.objects:image", outcome, level, "", doing="LLVM")
     return image
 
 

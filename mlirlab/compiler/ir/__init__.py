@@ -1,1 +1,1 @@
-"""Reading, walking, building and printing IR. All of this runs in the worker."""
+"""What passes and requests share for reading and building IR. All of this runs in the worker, and imports no pass."""

@@ -12,11 +12,12 @@ from typing import NamedTuple
 from mlir import ir
 
 from ...errors import CompileError
+from ..ir import session, walk
+from ..ir.diagnostics import reporting
 from ..passes.lowering import transform_interpreter
 from ..snapshot import Outcome, Snapshot
 from ..steps import Step
-from . import apply, session, walk
-from .diagnostics import reporting
+from . import apply
 
 _MARK = "mlirlab.next_op"
 _COPIED_BYTES = 64 * 2**20

@@ -9,10 +9,10 @@ from ...errors import CompileError, Note
 from ...source import Source
 from ...toy import ir_reader
 from .. import scan
+from ..ir import hints, names, session, walk
+from ..ir.diagnostics import positions, reporting
 from ..passes.lowering import expand_matrix_intrinsics, transform_interpreter
 from ..snapshot import Outcome
-from . import hints, names, session, walk
-from .diagnostics import positions, reporting
 
 
 def read(source: Source) -> Outcome:

@@ -10,9 +10,9 @@ from typing import Any
 from mlir import ir, rewrite
 
 from ...errors import CompileError, PassError
+from ..ir import walk
+from ..ir.diagnostics import reporting
 from ..steps import Step
-from . import walk
-from .diagnostics import reporting
 
 _PACKAGE = str(Path(__file__).parents[2])
 

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from mlir import ir
 
 from ...views.outline import Block, Branch, Function, Op, Origin, Origins, Position, Summary, Value
+from ..ir import diagnostics, session, walk
 from ..snapshot import Snapshot
-from . import diagnostics, session, walk
 
 _MODULES = ("builtin.module", "gpu.module", "spirv.module")
 _TAG = re.compile(r' loc\("op":(\d+):1\)$')

@@ -2,11 +2,11 @@
 
 from mlir import ir
 
+from ..ir import machine, marks, session, signatures, walk
+from ..ir.diagnostics import note_at
 from ..passes import checks
 from ..signature import INITIAL, STORAGE, External, Global, Hazards, Image
 from ..snapshot import Outcome, Snapshot
-from . import machine, marks, session, signatures, walk
-from .diagnostics import note_at
 
 
 def image(outcome: Outcome, level: int, cpu: str) -> Image:

@@ -5,9 +5,10 @@ import contextlib
 from mlir import ir
 
 from ...errors import CompileError
+from ..ir import upstream
 from ..snapshot import Outcome, Snapshot
 from ..steps import Step
-from . import apply, printer, upstream
+from . import apply, printer
 
 
 def would_change(snapshot: Snapshot, step: Step) -> bool:

@@ -1,4 +1,4 @@
-"""The worker process: it runs the functions that `client` names, one at a time."""
+"""The main loop: it runs the functions that `client` names, one at a time."""
 
 import contextlib
 import importlib
@@ -9,9 +9,9 @@ import traceback
 from collections.abc import Iterator
 from multiprocessing.connection import Connection
 
-from ..errors import CompileError, Error
-from ..lifeline import exit_with_parent
-from .steps import own_passes
+from ...errors import CompileError, Error
+from ...lifeline import exit_with_parent
+from ..steps import own_passes
 
 _IDLE_SECONDS = 0.003
 _GPU_PASSES = ("gpu", "mapping", "sim", "spirv")
@@ -24,7 +24,7 @@ def main(socket: int, lifeline: int, memory: int) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
     sys.setrecursionlimit(10_000)
 
-    from .ir import session
+    from ..ir import session
 
     connection = Connection(socket)
     unloaded = list(_common_modules())
@@ -40,7 +40,7 @@ def main(socket: int, lifeline: int, memory: int) -> None:
 
 def _common_modules() -> Iterator[str]:
     """What a first cell is likely to need. Importing it all takes half a second, so that is done while idle."""
-    yield from (f"mlirlab.compiler.ir.{name}" for name in ("apply", "reader", "printer", "objects"))
+    yield from (f"mlirlab.compiler.worker.{name}" for name in ("apply", "reader", "printer", "objects"))
     yield "mlirlab.toy.frontend"
     yield from (module for module in own_passes().values() if module.split(".")[-2] not in _GPU_PASSES)
 

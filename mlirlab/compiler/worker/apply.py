@@ -8,10 +8,11 @@ from typing import Any
 from mlir import ir
 
 from ...errors import CompileError, Note
+from ..ir import session, upstream
+from ..ir.diagnostics import reporting
 from ..snapshot import Listing, Outcome
 from ..steps import Step, own_passes, split
-from . import python_passes, session, upstream
-from .diagnostics import reporting
+from . import python_passes
 
 # In toyc these reach Toy's ops through C++ interfaces, which a dialect defined at run time cannot have.
 _WITH_TOY_HOOKS = ("inline", "canonicalize", "cse")

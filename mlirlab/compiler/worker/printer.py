@@ -1,8 +1,8 @@
 """A snapshot as the text that users read."""
 
 from ...toy import ir_printer, ops
+from ..ir import session
 from ..snapshot import Snapshot
-from . import session
 
 
 def text(snapshot: Snapshot) -> str:
