@@ -6,7 +6,7 @@ A step comes after every step that can produce its ops, so some appear twice.
 from collections.abc import Iterable
 
 from ...options import Options
-from ..passes.lowering import _reserved
+from .. import reserved
 from ..steps import Step
 
 _BUFFERIZATION = (
@@ -17,7 +17,7 @@ _CONTRACTIONS = {None: "outerproduct", "matmul": "llvmintr"}
 _COMPOSITES = ("linalg.softmax", "linalg.pack", "linalg.unpack", "linalg.winograd_")
 _LIBM_ONLY = ("math.acosh", "math.asinh", "math.atanh", "math.cbrt", "math.erf", "math.expm1", "math.log1p")
 _VIEWS = ("memref.subview", "memref.expand_shape", "memref.collapse_shape", "memref.extract_strided_metadata")
-_LIBRARY_NAMES = tuple(f"#{name}" for name in sorted(_reserved.NAMES))
+_LIBRARY_NAMES = tuple(f"#{name}" for name in sorted(reserved.NAMES))
 
 
 def _step(text: str, *when: str, unless: tuple[str, ...] = (), quiet: bool = False) -> Step:
@@ -160,7 +160,7 @@ def to_llvm(options: Options) -> list[Step]:
         _step("convert-async-to-llvm", "async."),
         _step("convert-scf-to-cf", "scf."),
         # The next conversions declare these as LLVM functions, and would clash with the program's own declarations.
-        _step("convert-func-to-llvm", *(f"#{name}" for name in _reserved.DECLARED), quiet=True),
+        _step("convert-func-to-llvm", *(f"#{name}" for name in reserved.DECLARED), quiet=True),
         _step(f"convert-vector-to-llvm{{{vectors} enable-x86vector enable-amx}}", "x86vector.", "amx."),
         _step(f"convert-vector-to-llvm{{{vectors}}}", "vector."),
         _step("expand-matrix-intrinsics", "llvm.intr.matrix."),

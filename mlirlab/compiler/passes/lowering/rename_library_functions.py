@@ -2,11 +2,11 @@
 
 from mlir import ir
 
+from ... import reserved
 from ...ir import names, walk
-from . import _reserved
 
 
 def run(module: ir.Operation) -> None:
     for name, op in walk.symbols(module).items():
-        if name in _reserved.NAMES and not walk.is_declaration(op):
+        if name in reserved.NAMES and not walk.is_declaration(op):
             names.rename(op, f"{name}.user")
