@@ -14,8 +14,10 @@ _BUFFERIZATION = (
     "unknown-type-conversion=identity-layout-map allow-return-allocs-from-loops allow-unknown-ops"
 )
 _CONTRACTIONS = {None: "outerproduct", "matmul": "llvmintr"}
+LIBM_ONLY = tuple(f"math.{name}" for name in ("acosh", "asinh", "atanh", "cbrt", "erf", "erfc", "expm1", "log1p"))
+"""LLVM has no accurate intrinsic for these."""
+
 _COMPOSITES = ("linalg.softmax", "linalg.pack", "linalg.unpack", "linalg.winograd_")
-_LIBM_ONLY = ("math.acosh", "math.asinh", "math.atanh", "math.cbrt", "math.erf", "math.expm1", "math.log1p")
 _VIEWS = ("memref.subview", "memref.expand_shape", "memref.collapse_shape", "memref.extract_strided_metadata")
 _LIBRARY_NAMES = tuple(f"#{name}" for name in sorted(reserved.NAMES))
 
@@ -153,7 +155,7 @@ def to_llvm(options: Options) -> list[Step]:
         _step("expand-clampf", "math.clampf"),
         _step("expand-float-tests", "math.isinf", "math.isnormal"),
         _step("convert-math-to-funcs", "math.ipowi", "math.fpowi"),
-        _step("convert-math-to-calls", *_LIBM_ONLY),
+        _step("convert-math-to-calls", *LIBM_ONLY),
         _step("async-func-to-async-runtime", "async.func", "async.call"),
         _step("async-to-async-runtime", "async.", quiet=True),
         _step("async-runtime-ref-counting", "async.", unless=("async.runtime.add_ref", "async.runtime.drop_ref")),

@@ -8,14 +8,14 @@ from mlir.dialects import arith, func, llvm, vector
 
 from ...ir import build, walk
 from ...ir.elements import scalar
+from ...plans.lowering import LIBM_ONLY
 
-_OPS = ("math.acosh", "math.asinh", "math.atanh", "math.cbrt", "math.erf", "math.erfc", "math.expm1", "math.log1p")
 _FLOATS = (ir.F16Type, ir.BF16Type, ir.F32Type, ir.F64Type)
 
 
 def run(module: ir.Operation) -> None:
     symbols = walk.symbols(module)
-    for op in walk.named(module, *_OPS):
+    for op in walk.named(module, *LIBM_ONLY):
         of = op.result.type
         if any(outer.name == "gpu.module" for outer in walk.ancestors(op)) or not isinstance(scalar(of), _FLOATS):
             continue

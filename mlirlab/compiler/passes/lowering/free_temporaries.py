@@ -208,6 +208,4 @@ def _free(buffer: ir.Value, unless: Sequence[ir.Value]) -> ir.Operation:
 
 
 def _whole(value: ir.Value) -> ir.Value:
-    while (op := walk.producer(value)) is not None and op.name in _VIEWS:
-        value = op.operands[0]
-    return value
+    return buffers.root(value, _VIEWS)
