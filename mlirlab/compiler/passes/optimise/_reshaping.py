@@ -22,7 +22,8 @@ def flatten(kernel: Kernel) -> Kernel:
     """An elementwise op that walks whole buffers in step needs one loop, however short its rows are."""
     arrays = [each for each in kernel.accesses if each.subscripts]
     in_step = all(each.subscripts == arrays[0].subscripts and buffers.is_packed(each.value.type) for each in arrays)
-    if len(kernel.loops) < 2 or kernel.reductions or not in_step or _reads_counters(kernel):
+    whole = all(map(kernel.covers, arrays))
+    if len(kernel.loops) < 2 or not (whole and in_step) or _reads_counters(kernel):
         return kernel
     with build.before(kernel.op):
         flat = {each: Access(_collapsed(each.value), (Subscript.of(0),)) for each in arrays}

@@ -30,7 +30,7 @@ COMBINERS = {
 # Roughly, in instructions. An op of the math dialect that is not here calls the C library for each lane.
 _COSTS = {"math.exp": 20, "math.log": 30, "math.tanh": 26, "math.sqrt": 10, "math.rsqrt": 16, "arith.divf": 8}
 _COSTS |= dict.fromkeys(("math.absf", "math.absi", "math.fma", "math.floor", "math.ceil", "math.copysign"), 1)
-_LIBRARY_COST = 200
+LIBRARY_COST = 200
 _HEAVY = 12
 _DIVISIONS = ("arith.divs", "arith.divu", "arith.rems", "arith.remu", "arith.ceildiv", "arith.floordiv")
 _ELEMENTS = {"f64": 8, "f32": 4, "f16": 2, "bf16": 2, "index": 8, "i64": 8, "i32": 4, "i16": 2, "i8": 1}
@@ -81,7 +81,7 @@ def assumed(kernel: Kernel, loops: Iterable[int]) -> int:
 
 
 def _arithmetic(kernel: Kernel) -> int:
-    return sum(_COSTS.get(op.name, _LIBRARY_COST if op.name.startswith("math.") else 1) for op in kernel.steps)
+    return sum(_COSTS.get(op.name, LIBRARY_COST if op.name.startswith("math.") else 1) for op in kernel.steps)
 
 
 def cost(kernel: Kernel) -> int:
@@ -134,7 +134,7 @@ def can_reorder(kernel: Kernel) -> bool:
 
 def _has_vector_form(op: ir.Operation) -> bool:
     # The lanes past the end of a row hold zeros, and dividing by those traps.
-    if op.name.startswith(_DIVISIONS) and not walk.constant(op.operands[1]):
+    if op.name == "math.ipowi" or (op.name.startswith(_DIVISIONS) and not walk.constant(op.operands[1])):
         return False
     types = {str(value.type) for value in (*op.operands, *op.results)}
     return op.name.startswith(("arith.", "math.", "linalg.index")) and types <= {*_ELEMENTS, "i1"}

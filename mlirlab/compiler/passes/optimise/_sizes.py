@@ -77,10 +77,11 @@ def _is_brief(group: Group) -> bool:
 
 
 def _ends_soon(kernel: Kernel) -> bool:
-    """Whether a tile is short enough for an interrupt to wait for. One pass over an array counts as short."""
+    """Whether a tile is short enough for an interrupt to wait for. One light pass over an array counts as short."""
     if all(kernel.shape[loop] for loop in kernel.reductions):
         return assumed(kernel, kernel.reductions) * _schedule.cost(kernel) <= _LONGEST_REDUCTION
-    return any(set(kernel.reductions) <= set(each.loops) for each in kernel.accesses)
+    light = _schedule.cost(kernel) < _schedule.LIBRARY_COST
+    return light and any(set(kernel.reductions) <= set(each.loops) for each in kernel.accesses)
 
 
 def _inside_out(group: Group) -> list[int]:
