@@ -3,6 +3,7 @@
 A step comes after every step that can produce its ops, so some appear twice.
 """
 
+import dataclasses
 from collections.abc import Iterable
 
 from ...options import Options
@@ -27,7 +28,7 @@ def _step(text: str, *when: str, unless: tuple[str, ...] = (), quiet: bool = Fal
 
 
 def _phase(name: str, *steps: Step) -> list[Step]:
-    return [Step(step.text, name, step.when, step.unless, step.quiet) for step in steps]
+    return [dataclasses.replace(step, phase=name) for step in steps]
 
 
 def whole_module() -> list[Step]:
@@ -133,6 +134,8 @@ def to_loops(options: Options) -> list[Step]:
         _step("lower-vector-mask", "vector.yield", quiet=True),
         _step("convert-vector-to-scf{full-unroll}", "vector.transfer_", "vector.print", quiet=True),
         _step("memref-expand", "memref.reshape", quiet=True),
+        # The next pass makes symbols of a view's offsets, which the counter of an affine loop may not be.
+        Step("lower-affine", when=("affine.for", "affine.parallel"), needs=_VIEWS),
         _step("expand-strided-metadata", *_VIEWS),
         _step("affine-expand-index-ops", "affine.delinearize_index", "affine.linearize_index"),
         _step("lower-affine", "affine."),
