@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import threading
 from collections import Counter
 from collections.abc import Sequence
@@ -23,8 +24,10 @@ if TYPE_CHECKING:
     from .module import Module
     from .stages import Stage
 
-_SHORTCUTS = 6
-_SHAPE_SETS = 8
+_SHAPE_SETS = 24
+_EAGER_SHAPE_SETS, _REPEATS = 8, 4
+"""The first sets of shapes get a build at once, and later ones when they have come this often."""
+_SHORTCUTS = _SHAPE_SETS + 6
 
 
 class Function:
@@ -37,8 +40,9 @@ class Function:
         self.module, self.signature = module, signature
         self.__name__ = signature.name
         self.__doc__ = str(signature)
-        self._builds: Cache[Build] = Cache(4 * _SHAPE_SETS)
+        self._builds: Cache[Build] = Cache(2 * _SHAPE_SETS)
         self._shape_sets: dict[object, bool] = {}
+        self._waiting: Counter[object] = Counter()
         self._slow_calls: Counter[object] = Counter()
         self._shortcuts = 0
         self._lock = threading.RLock()
@@ -54,7 +58,7 @@ class Function:
     def prepare(self, arguments: Sequence[Any]) -> Call:
         """Check and bind the arguments, and choose the build for them."""
         target, kind = self.module.target, Call
-        buffers, variant = binding.bind(self.signature, arguments, target)
+        buffers, variant = binding.bind(self.signature, arguments, target, self._takes_views)
         if target != "cpu":
             is_mapped = any(each.name == "map-to-gpu" for each in self.module.lowering_start().history())
             (buffers, variant), kind = gpu_call.adapt(buffers, variant, is_mapped), gpu_call.GpuCall
@@ -92,6 +96,13 @@ class Function:
         if call.build.program:
             self._count(call, arguments, None, call.patience)
 
+    @functools.cached_property
+    def _takes_views(self) -> bool:
+        start = self.module.lowering_start()
+        on_cpu = self.module.target == "cpu" and not self.signature.lowered
+        may_return_one = any(result.kind == "memref" for result in self.signature.results)
+        return on_cpu and not may_return_one and plans.optimise.takes_views(start.options, start.snapshot)
+
     def _build(self, variant: Variant) -> Build:
         return self._builds.get(variant, lambda: Build(self.module, self.signature, variant))
 
@@ -103,11 +114,8 @@ class Function:
         return dataclasses.replace(variant, small=plans.optimise.is_small(start.options, start.snapshot, shapes))
 
     def _for_shapes(self, buffers: list[Buffer], variant: Variant) -> Build | None:
-        """A build for exactly these shapes, where that pays. Past a few sets of shapes, the general build serves."""
-        shapes = tuple(
-            layout.outer_shape(each.parameter, each.array) if None in (each.parameter.shape or ()) else None
-            for each in buffers
-        )
+        """A build for exactly these shapes, where that pays. Past `_SHAPE_SETS`, the general build serves."""
+        shapes = _dynamic_shapes(buffers)
         if not any(shapes) or variant.overlapping or self.signature.lowered:
             return None
         if shapes not in self._shape_sets:
@@ -115,18 +123,19 @@ class Function:
             every = [each.array.shape for each in buffers]
             if len(self._shape_sets) >= _SHAPE_SETS or not plans.wants_shapes(start.options, start.snapshot, every):
                 return None
+            if len(self._shape_sets) >= _EAGER_SHAPE_SETS and _tally(self._waiting, shapes) < _REPEATS:
+                return None
+            del self._waiting[shapes]
             # Shapes that contradict each other may not verify. The general build then reports that as it runs.
             self._shape_sets[shapes] = _compiles(self._build(dataclasses.replace(variant, shapes=shapes)))
         return self._build(dataclasses.replace(variant, shapes=shapes)) if self._shape_sets[shapes] else None
 
     def _count(self, call: Call, arguments: Sequence[Any], out: Any, calls: int = 1) -> None:
         """Give a kind of call that keeps coming a native shortcut, in front of those that there are."""
-        kind = (id(call.build), type(out), *map(type, arguments))
-        if len(self._slow_calls) > 256:
-            self._slow_calls.clear()
-        before = self._slow_calls[kind]
-        self._slow_calls[kind] += calls
-        if not before < call.patience <= before + calls or self._shortcuts >= _SHORTCUTS:
+        if 0 < len(self._shape_sets) < _SHAPE_SETS and _dynamic_shapes(call.arguments) in self._waiting:
+            return  # A shortcut to the general build would take every shape from now on.
+        total = _tally(self._slow_calls, (id(call.build), type(out), *map(type, arguments)), calls)
+        if not total - calls < call.patience <= total or self._shortcuts >= _SHORTCUTS:
             return
         from .calls.gpu_shortcut import GpuGenerator
         from .calls.shortcut import Generator
@@ -145,6 +154,21 @@ class Function:
 
     def __repr__(self) -> str:
         return f"<mlirlab function {self.signature}>"
+
+
+def _dynamic_shapes(buffers: list[Buffer]) -> tuple[tuple[int, ...] | None, ...]:
+    return tuple(
+        layout.outer_shape(each.parameter, each.array) if None in (each.parameter.shape or ()) else None
+        for each in buffers
+    )
+
+
+def _tally(counts: Counter[object], key: object, more: int = 1) -> int:
+    """The key's new count. Too many keys are forgotten together."""
+    if len(counts) > 256:
+        counts.clear()
+    counts[key] += more
+    return counts[key]
 
 
 def _compiles(build: Build) -> bool:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends.device_array import DeviceArray
+from ..compiler.plans import optimise
 from ..compiler.signature import Parameter, Signature
 from ..errors import ArgumentError
 from . import layout, values
@@ -31,6 +32,8 @@ class Variant:
     """See `Options.unaligned`."""
     small: bool = False
     """Whether every argument of dynamic shape has fewer elements than `optimise.LARGE`."""
+    views: tuple[tuple[int, int], ...] = ()
+    """Large arguments that are transposed or sliced, and are read where they lie. Each with its contiguous axis."""
 
 
 @dataclass
@@ -66,7 +69,9 @@ def label(signature: Signature, position: int) -> str:
     return f"Argument {position + 1} ({signature.parameters[position].name!r}) of {signature.name}"
 
 
-def bind(signature: Signature, arguments: Sequence[object], target: str) -> tuple[list[Buffer], Variant]:
+def bind(
+    signature: Signature, arguments: Sequence[object], target: str, takes_views: bool
+) -> tuple[list[Buffer], Variant]:
     parameters = list(signature.parameters)
     if len(arguments) != len(parameters):
         count = f"{len(parameters)} argument{'s' * (len(parameters) != 1)}"
@@ -100,6 +105,12 @@ def bind(signature: Signature, arguments: Sequence[object], target: str) -> tupl
         if parameters[position].shape is None or layout.strides_of(parameters[position], arrays[position]) is None:
             raise overlap_error(signature, position)
 
+    views = []
+    for position, array in enumerate(arrays if takes_views and not (same or overlapping or copied) else ()):
+        if (view := _as_view(parameters[position], array)) and view.strides:
+            parameters[position] = view
+            views.append((position, view.strides.index(1)))
+
     buffers: list[Buffer] = []
     for position, (parameter, array) in enumerate(zip(parameters, arrays, strict=True)):
         if position in same:
@@ -107,7 +118,21 @@ def bind(signature: Signature, arguments: Sequence[object], target: str) -> tupl
             buffers.append(Buffer(parameter, array, array if twin.array is twin.given else twin.array, twin.strides))
         else:
             buffers.append(Buffer.of(parameter, array, position in copied, label(signature, position)))
-    return buffers, Variant((), tuple(sorted(same.items())), bool(overlapping), tuple(strided))
+    return buffers, Variant((), tuple(sorted(same.items())), bool(overlapping), tuple(strided), views=tuple(views))
+
+
+def _as_view(parameter: Parameter, array: Array) -> Parameter | None:
+    """The parameter with the array's own layout, if that saves a large copy."""
+    if array.size < optimise.LARGE or parameter.kind not in ("memref", "tensor") or parameter.written:
+        return None
+    if not parameter.shape or parameter.strides or parameter.lanes or layout.strides_of(parameter, array) is not None:
+        return None
+    contiguous = [axis for axis, size in enumerate(array.shape) if size > 1 and array.strides[axis] == array.itemsize]
+    if not contiguous or min(array.strides) < 0:
+        return None
+    strides = tuple(1 if axis == contiguous[-1] else None for axis in range(array.ndim))
+    view = dataclasses.replace(parameter, strides=strides)
+    return view if layout.strides_of(view, array) else None
 
 
 def overlap_error(signature: Signature, position: int) -> ArgumentError:

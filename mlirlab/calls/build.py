@@ -78,6 +78,7 @@ class Build:
             + [Step(f"specialize-arguments{{{facts}}}", "call")] * bool(facts),
             linking=Step(f"link-runtime{{{' '.join(linking)}}}" if linking else "link-runtime", "llvm"),
             small=variant.small,
+            views=[Step(f"accept-views{{axes={_json(variant.views)}}}", "abi")] * bool(variant.views),
         )
         users = [stage.step for stage in owner.stages.ready[1:]] if start is not owner.input else []
         if (variant.same or variant.overlapping) and any(step.name == _RAISING for step in users):

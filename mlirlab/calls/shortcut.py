@@ -32,7 +32,7 @@ _HEAD = object.__basicsize__
 _TUPLE_SIZE, _TUPLE_ITEMS = _HEAD, tuple.__basicsize__
 _DATA, _RANK, _SHAPE, _DTYPE, _FLAGS = (_HEAD + offset for offset in (0, 8, 16, 40, 48))
 _BYTE_ORDER, _TYPE_NUMBER = _HEAD + 10, _HEAD + 12
-_CONTIGUOUS, _ALIGNED, _WRITEABLE = 0x1, 0x100, 0x400
+_ROW_MAJOR, _COLUMN_MAJOR, _ALIGNED, _WRITEABLE = 0x1, 0x2, 0x100, 0x400
 _NEW_FROM_DESCR = 94
 _FASTCALL_WITH_KEYWORDS = 0x82
 
@@ -79,6 +79,7 @@ class Generator(Builtin):
     def __init__(self, call: Call, arguments: Sequence[Any], out: Any) -> None:
         super().__init__()
         self.call, self.arguments, self.out = call, arguments, out
+        self._transposed = [position for position, _ in call.build.variant.views]
 
     def covers(self) -> bool:
         """Whether one can be made."""
@@ -90,8 +91,11 @@ class Generator(Builtin):
             return False
         if out is not None and (len(results) != 1 or not self._reads(out)):
             return False
-        for buffer, argument in zip(call.arguments, self.arguments, strict=True):
-            if _is_plain_scalar(buffer.parameter):
+        for position, (buffer, argument) in enumerate(zip(call.arguments, self.arguments, strict=True)):
+            if position in self._transposed:
+                fits = type(argument) is np.ndarray and argument.flags.f_contiguous
+                fits &= _is_plain_array(call.signature.parameters[position])
+            elif _is_plain_scalar(buffer.parameter):
                 fits = type(argument) in ((int,) if buffer.parameter.bits else (int, float))
             else:
                 as_given = self._reads(argument) and _is_same(values.as_array(argument), buffer.array)
@@ -171,8 +175,8 @@ class Generator(Builtin):
 
     def _run(self, thread: Any, data: list[Any], shapes: list[Any], owned: list[Any]) -> None:
         b, program = self._builder, self.call.build.program
-        pairs = zip(self._addresses(data, shapes, owned), shapes, strict=True)
-        fields = [field for address, shape in pairs for field in self._descriptor(address, shape)]
+        pairs = enumerate(zip(self._addresses(data, shapes, owned), shapes, strict=True))
+        fields = [field for n, pair in pairs for field in self._descriptor(*pair, n in self._transposed)]
         frame = self._scratch(len(fields))
         for position, field in enumerate(fields):
             self._store(frame, 8 * position, field)
@@ -226,7 +230,9 @@ class Generator(Builtin):
         dtype = self._load(value, _DTYPE)
         self._require_equal(self._load(dtype, _TYPE_NUMBER, I32), example.dtype.num)
         self._require(b.icmp_unsigned("!=", self._load(dtype, _BYTE_ORDER, I8), I8(ord(">"))))
-        flags = _CONTIGUOUS | _ALIGNED | (_WRITEABLE if written else 0)
+        flags = (
+            (_ROW_MAJOR if example.flags.c_contiguous else _COLUMN_MAJOR) | _ALIGNED | (_WRITEABLE if written else 0)
+        )
         self._require_equal(b.and_(self._load(value, _FLAGS, I32), I32(flags)), flags)
         shape = [self._load(self._load(value, _SHAPE), 8 * dimension) for dimension in range(len(sizes))]
         for actual, size in zip(shape, sizes, strict=True):
@@ -298,9 +304,10 @@ class Generator(Builtin):
         operands = [self._object(np.ndarray), dtype, I32(len(shape)), sizes, I64(0), I64(0), I32(0), I64(0)]
         return self._call("PyArray_NewFromDescr", I64, *operands)
 
-    def _descriptor(self, data: Any, shape: list[Any]) -> list[Any]:
-        strides = list(itertools.accumulate(reversed(shape[1:]), self._builder.mul, initial=I64(1))) if shape else []
-        return [data, data, I64(0), *shape, *reversed(strides)]
+    def _descriptor(self, data: Any, shape: list[Any], transposed: bool) -> list[Any]:
+        inside_out = slice(None, None, 1 if transposed else -1)
+        strides = list(itertools.accumulate(shape[inside_out], self._builder.mul, initial=I64(1)))[:-1]
+        return [data, data, I64(0), *shape, *strides[inside_out]]
 
     def _bytes(self, parameter: Parameter, shape: list[Any]) -> Any:
         return functools.reduce(self._builder.mul, shape, I64(layout.element(parameter).size))

@@ -20,12 +20,17 @@ def automatic(options: Options, start: Snapshot) -> list[Step]:
 
 
 def for_call(
-    options: Options, start: Snapshot, entry: Sequence[Step], linking: Step, small: bool = False
+    options: Options,
+    start: Snapshot,
+    entry: Sequence[Step],
+    linking: Step,
+    small: bool = False,
+    views: Sequence[Step] = (),
 ) -> list[Step]:
     """The same with what a call adds. `entry` picks and specialises the function."""
     options, whole = _resolved(options, start), lowering.whole_module()
     checking = checks.steps(options) if options.target == "cpu" else gpu.checks(options)
-    steps = _plan(options, start, checking, [Step("make-executable-abi", "abi")], [linking], small)
+    steps = _plan(options, start, checking, [*views, Step("make-executable-abi", "abi")], [linking], small)
     steps = [*whole, *entry, *steps[len(whole) :]]
     # A phase is one run of stages, and Toy's has begun with the input.
     within_toy = ("call", "checks") if start.has(*ops.PRESENT) else ()

@@ -26,7 +26,8 @@ _MAY_BE_STRUCTURED = ("linalg.", "affine.for", "affine.parallel", "!tensor")
 
 def fusion(options: Options) -> list[Step]:
     """What every target starts with, once buffers have their frees."""
-    return [Step("fuse-linalg-ops", "linalg", when=_STRUCTURED, quiet=True)] if options.level >= 2 else []
+    text = "fuse-linalg-ops" if options.target == "cpu" else "fuse-linalg-ops{cpu=false}"
+    return [Step(text, "linalg", when=_STRUCTURED, quiet=True)] if options.level >= 2 else []
 
 
 def on_buffers(options: Options, small: bool = False) -> list[Step]:
@@ -60,3 +61,8 @@ def is_small(options: Options, start: Snapshot, shapes: Sequence[tuple[int, ...]
     """Whether arguments of these dynamic shapes get the build for small ones, which is quicker to compile."""
     small = bool(shapes) and all(math.prod(shape) < LARGE for shape in shapes)
     return options.level >= 2 and small and start.has(*_MAY_BE_STRUCTURED)
+
+
+def takes_views(options: Options, start: Snapshot) -> bool:
+    """Whether a large transposed or sliced argument gains from a build that reads it where it lies."""
+    return options.level >= 2 and start.has(*_MAY_BE_STRUCTURED) and not start.has("#mlirlab.abi")

@@ -42,6 +42,33 @@ def _collapsed(buffer: ir.Value) -> ir.Value:
     return memref.collapse_shape(flat, buffer, [list(range(of.rank))])
 
 
+def turn(kernel: Kernel) -> Kernel:
+    """View each operand that is contiguous along an earlier axis with that axis last, where vectors can load it."""
+    axes = {each: axis for each in kernel.accesses if (axis := _earlier_contiguous_axis(each)) is not None}
+    if not axes:
+        return kernel
+    with build.before(kernel.op):
+        views = {each: _moved_last(each, axis) for each, axis in axes.items()}
+        turned = _kernel.with_accesses(kernel, views, kernel.loops)
+    kernel.op.erase()
+    return turned
+
+
+def _earlier_contiguous_axis(access: Access) -> int | None:
+    strides = access.value.type.get_strides_and_offset()[0] if access.subscripts else []
+    return strides.index(1) if 1 in strides and strides[-1] != 1 else None
+
+
+def _moved_last(access: Access, axis: int) -> Access:
+    of = access.value.type
+    order = [*(each for each in range(of.rank) if each != axis), axis]
+    strides, offset = of.get_strides_and_offset()
+    layout = ir.StridedLayoutAttr.get(offset, [strides[each] for each in order])
+    result = ir.MemRefType.get([of.shape[each] for each in order], of.element_type, layout)
+    view = memref.transpose(result, access.value, ir.AffineMap.get_permutation(order))
+    return Access(view, tuple(access.subscripts[each] for each in order))
+
+
 def straighten(kernel: Kernel, schedule: Schedule) -> bool:
     """Transpose the left side of a product if each term is in another cache line, and many tiles will read it."""
     lane, reductions = schedule.lane, kernel.reductions

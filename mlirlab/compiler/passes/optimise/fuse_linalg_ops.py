@@ -1,21 +1,25 @@
 """Merge elementwise linalg ops on buffers into the ops that use their results, and drop the temporaries.
 
 Nothing is computed twice: only a fill, copy, broadcast or transposition is folded into an op that reads an element
-several times, and contractions and convolutions take no producer at all.
+several times, and a contraction or convolution takes at most a large copy or transposition that it would barely reuse.
 """
 
 from mlir import ir
 
 from ...ir import build, upstream, walk
+from ...plans.optimise import LARGE
 from . import _kernel, _order, _uniform
 from ._kernel import Access, Kernel
 from ._order import WINDOW, Order
+from ._schedule import assumed
 
 _MOST_STEPS, _MOST_OPERANDS = 96, 24
 """Each merge copies both bodies, so without a limit a long chain would take quadratic time."""
+_LITTLE_REUSE = 256
 
 
-def run(module: ir.Operation) -> None:
+def run(module: ir.Operation, *, cpu: bool = True) -> None:
+    """`cpu` says that tiling follows, which packs operands itself."""
     order = Order(module)
     for block in _order.blocks(module):
         _uniform.rewrite(block, order)
@@ -23,15 +27,15 @@ def run(module: ir.Operation) -> None:
         return
     upstream.run(module, "cse")  # Two views of the same elements must be one value.
     order = Order(module)
-    if sum(_Fuser(order, block).run() for block in _order.blocks(module)):
+    if sum(_Fuser(order, block, cpu).run() for block in _order.blocks(module)):
         upstream.run(module, "cse", "canonicalize")
 
 
 class _Fuser:
     """Works down one block."""
 
-    def __init__(self, order: Order, block: ir.Block) -> None:
-        self._order = order
+    def __init__(self, order: Order, block: ir.Block, cpu: bool) -> None:
+        self._order, self._cpu = order, cpu
         self._done: list[ir.Operation] = []
         self._coming = walk.children(block)[::-1]
         self._kernels: dict[ir.Operation, Kernel] = {}
@@ -86,7 +90,8 @@ class _Fuser:
         kept = [e for e in writes if e not in overwritten and not order.is_dead(e.value, consumer.op, following)]
         moves = order.can_pass([(each.value, True) for each in writes], between)
         only_rearranges = not producer.steps and len(writes) == 1 and read not in reads
-        if only_rearranges and (consumer.covers(read) or not consumer.reductions):
+        direct = self._cpu and any(map(producer.covers, producer.reads)) and _barely_reuses(consumer, read)
+        if only_rearranges and (consumer.covers(read) or not consumer.reductions or direct):
             moves, kept = moves and not kept, []
         elif not moves or not consumer.covers(read) or (kept and consumer.reductions):
             return None
@@ -115,6 +120,14 @@ class _Fuser:
             for output in consumer.outputs
             for each in overlapping(output, reads + writes)
         )
+
+
+def _barely_reuses(kernel: Kernel, read: Access) -> bool:
+    """Whether a copy of that operand would be a good part of the op's time."""
+    others = [loop for loop in kernel.loops if loop not in read.loops]
+    return (
+        None not in kernel.shape and assumed(kernel, read.loops) >= LARGE and assumed(kernel, others) <= _LITTLE_REUSE
+    )
 
 
 def _build(producer: Kernel, consumer: Kernel, loops: dict[int, int], kept: list[Access]) -> Kernel | None:

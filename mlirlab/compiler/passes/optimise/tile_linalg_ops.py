@@ -44,7 +44,9 @@ def _pays(group: Group) -> bool:
 
 
 def _reshape(blocks: list[ir.Block], order: Order, unit: VectorUnit) -> bool:
-    kernels = [kernel for block in blocks for op in walk.children(block) if (kernel := order.kernel(op))]
+    kernels = [
+        _reshaping.turn(kernel) for block in blocks for op in walk.children(block) if (kernel := order.kernel(op))
+    ]
     members = [member for kernel in kernels if kernel.reductions and (member := _groups.member_for(kernel, unit))]
     done = [
         _reshaping.split(each.kernel, each.schedule) or _reshaping.straighten(each.kernel, each.schedule)
