@@ -16,10 +16,10 @@ LARGE = 32 * 1024
 """From this many elements, an argument may be worth threads, or a build for its shape."""
 
 _STRUCTURED = ("linalg.yield",)
-_MAY_REDUCE = (
+_SHAPE_MATTERS = (
     *("linalg.matmul", "linalg.batch_", "linalg.contract", "linalg.matvec", "linalg.vecmat", "linalg.conv"),
     *("linalg.depthwise_", "linalg.pooling_", "linalg.reduce", "linalg.softmax", "##linalg.iterator_type<reduction>"),
-    *("tosa.matmul", "tosa.conv", "tosa.reduce_", "affine.for"),
+    *("tosa.", "affine.for"),
 )
 _MAY_BE_STRUCTURED = ("linalg.", "affine.for", "affine.parallel", "!tensor")
 
@@ -51,10 +51,11 @@ def on_buffers(options: Options, small: bool = False) -> list[Step]:
 def wants_shapes(options: Options, start: Snapshot, shapes: Sequence[tuple[int, ...]]) -> bool:
     """Whether a call with arguments of these shapes gains from a build for exactly them.
 
-    Tiles for a reduction depend on which of its sides are short. Elementwise work runs as fast on any shape.
+    Tiles for a reduction depend on which of its sides are short. Elementwise work runs as fast on any shape,
+    except in TOSA, where each dynamic size may be a broadcast.
     """
     large = any(len(shape) > 1 and math.prod(shape) >= LARGE for shape in shapes)
-    return options.level >= 2 and large and start.has(*_MAY_REDUCE)
+    return options.level >= 2 and large and start.has(*_SHAPE_MATTERS)
 
 
 def is_small(options: Options, start: Snapshot, shapes: Sequence[tuple[int, ...]]) -> bool:
