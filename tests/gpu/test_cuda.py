@@ -127,3 +127,25 @@ def test_a_thread_that_waits_for_a_failed_one_gives_up(build):
         f(flag := np.zeros(1, np.int32), 5)
     f(flag, 0)
     assert flag[0] == 1
+
+
+def test_a_workgroup_global_starts_as_zeros(module):
+    f = module(
+        """memref.global "private" @tile : memref<4x8xf32, 3>
+        func.func @f(%a: memref<?xf32>) {
+          constants %n = memref.dim %a, %c0 : memref<?xf32>
+          each %i below %n {
+            %tile = memref.get_global @tile : memref<4x8xf32, 3>
+            %row = arith.divui %tx, %c8 : index
+            %column = arith.remui %tx, %c8 : index
+            %old = memref.load %tile[%row, %column] : memref<4x8xf32, 3>
+            memref.store %one, %tile[%row, %column] : memref<4x8xf32, 3>
+            memref.store %old, %a[%i] : memref<?xf32>
+          } end
+          return
+        }""",
+        "cuda",
+    )["f"]
+    a = np.ones(2**20, "f")
+    f(a)
+    assert not a.any()

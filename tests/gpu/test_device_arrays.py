@@ -151,3 +151,10 @@ def test_intermediates_of_many_sizes_in_a_loop(build, target):
         a = mlirlab.to_device(np.arange(count, dtype=np.float32), target)
         f(a, 5)
         assert_array_equal(a.numpy(), np.arange(count) + 5)
+
+
+def test_every_stage_runs_on_device_arrays(target):
+    f = mlirlab.from_toy("def f(x, w) { return tanh(x @ w); }", target=target)["f"]
+    x = mlirlab.to_device(np.full((40, 40), 0.1, "f"), target)
+    assert f.bisect(x, x) is None
+    assert all(row.seconds > 0 for row in f.profile(x, x))

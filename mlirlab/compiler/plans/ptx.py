@@ -33,6 +33,7 @@ def steps(options: Options, chip: str) -> list[Step]:
         "ptx",
         [
             Step("legalize-kernels", quiet=True),
+            Step("clear-workgroup-globals", when=("memref.get_global",), quiet=True),
             Step("expand-warp-ops", when=_ON_WARPS, quiet=True),
             *lowering.to_loops(options),
             *(step for step in structured if step.name not in ("convert-math-to-calls", "convert-math-to-funcs")),

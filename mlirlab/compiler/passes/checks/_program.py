@@ -17,7 +17,7 @@ from ._linear import ONE, ZERO, Atom, Linear, floordiv, maximum, minimum, nonneg
 from ._operands import RANKED, segments
 from ._values import Values
 
-KERNELS = ("gpu.launch", "gpu.func")
+KERNELS = ("gpu.launch", "gpu.module")
 _MAX_ROWS = 6
 _Range = tuple[Linear, Linear, Linear]
 
@@ -56,7 +56,8 @@ class Program(Values):
         if scope is None:
             op = block.owner.operation
             parent = None if op.name in walk.FUNCTIONS or op.parent is None else self.scope(op.block)
-            on_device = op.name in KERNELS or bool(parent and parent.on_device)
+            around = (op,) if parent else (op, *walk.ancestors(op))
+            on_device = any(each.name in KERNELS for each in around) or bool(parent and parent.on_device)
             on_own_stack = not (on_device or op.name.startswith("async.")) and (not parent or parent.on_own_stack)
             scope = self._scopes[block] = Scope(op, parent, parent.depth + 1 if parent else 1, on_device, on_own_stack)
             self._describe(scope, block)
