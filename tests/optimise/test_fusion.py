@@ -115,3 +115,28 @@ def test_a_build_for_exact_shapes_fuses_through_its_casts_and_copies():
     assert ops(build) == 1 and "memref.alloc" not in build.stages["linalg"].text
     with pytest.raises(mlirlab.RunError, match="shapes do not match"):
         module["f"](x, b[:150], b)
+
+
+def test_constants_of_one_number_are_not_stored():
+    module = module_of("""%zero = arith.constant dense<0.0> : M
+        %two = arith.constant dense<2.0> : M
+        %p = linalg.matmul ins(%x, %x : M, M) outs(%zero : M) -> M
+        %r = linalg.max ins(%p, %zero : M, M) outs(%e : M) -> M
+        %s = linalg.add ins(%two, %two : M, M) outs(%e : M) -> M
+        %t = arith.mulf %r, %s : M
+        %u = arith.subf %t, %two : M
+        return %u""")
+    assert "memref.global" not in module.stages["linalg"].text
+    np.testing.assert_allclose(module["f"](X), 4 * np.maximum(X @ X, 0) - 2, atol=1e-4)
+
+
+def test_a_constant_that_is_also_multiplied_and_returned():
+    module = module_of(
+        """%two = arith.constant dense<2.0> : M
+        %s = arith.addf %x, %two : M
+        %p = linalg.matmul ins(%s, %two : M, M) outs(%two : M) -> M
+        return %p, %two""",
+        results=2,
+    )
+    two = np.full_like(X, 2)
+    np.testing.assert_allclose(module["f"](X), [(X + 2) @ two + 2, two], rtol=1e-5)

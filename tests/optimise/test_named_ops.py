@@ -153,3 +153,18 @@ def test_a_chosen_lowering_of_contractions_gets_them(kind):
     function = function_of("linalg.matmul", arrays, contraction=kind)
     np.testing.assert_array_equal(function(*arrays), arrays[0] @ arrays[1] + arrays[2])
     assert "vector.contract" in function.specialize(*arrays).stages["vector"].text
+
+
+@pytest.mark.parametrize(
+    ("layout", "images", "filters"),
+    [("nchw_fchw", (0, 3, 1, 2), (3, 2, 0, 1)), ("nhwc_hwcf", (0, 1, 2, 3), (0, 1, 2, 3))],
+)
+def test_a_convolution_whose_filters_outgrow_the_cache(layout, images, filters):
+    x, w, start = whole_numbers((1, 9, 9, 1100)), whole_numbers((3, 3, 1100, 70)), whole_numbers((1, 7, 7, 70))
+    expected = start + np.tensordot(
+        np.lib.stride_tricks.sliding_window_view(x, (3, 3), (1, 2)), w, ((4, 5, 3), (0, 1, 2))
+    )
+    arrays = [x.transpose(images).copy(), w.transpose(filters).copy(), start.transpose(images).copy()]
+    function = function_of(f"linalg.conv_2d_{layout}", arrays)
+    np.testing.assert_array_equal(function(*arrays), expected.transpose(images))
+    assert "pack-linalg-operands" in function.specialize(*arrays).stages

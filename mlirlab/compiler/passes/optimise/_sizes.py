@@ -1,6 +1,7 @@
 """Chooses the tiles of a group, and which operands to pack."""
 
 import dataclasses
+import functools
 import math
 from dataclasses import dataclass, field
 
@@ -35,7 +36,7 @@ class Tiles:
     parallel: dict[int, Size] = field(default_factory=dict)
     """Outermost first."""
     reduction: dict[int, int] = field(default_factory=dict)
-    """At most the outermost reduction, so that the order of terms stays."""
+    """A reduction is cut only if those outside it take one step at a time, so that the order of terms stays."""
     pack: list[Access] = field(default_factory=list)
 
     def bound(self, kernel: Kernel, loop: int) -> int:
@@ -43,9 +44,9 @@ class Tiles:
         size = (self.parallel | self.reduction).get(loop, kernel.shape[loop])
         return size if isinstance(size, int) else 0
 
-    def packed_bytes(self, kernel: Kernel) -> float:
-        counts = (math.prod(self.bound(kernel, loop) or math.inf for loop in each.loops) for each in self.pack)
-        return sum(count * _schedule.element_bytes(each) for count, each in zip(counts, self.pack, strict=True))
+    def bytes_of(self, kernel: Kernel, access: Access) -> float:
+        count = math.prod(self.bound(kernel, loop) or math.inf for loop in access.loops)
+        return count * _schedule.element_bytes(access)
 
 
 def choose(group: Group) -> Tiles:
@@ -166,18 +167,22 @@ class _Shaper:
             tiles.reduction = {self._outer: _schedule.ASSUMED_EXTENT}
         # The loops along which packed data is not reused shrink first, and the vectors' own loop last.
         batches = [loop for loop in reversed(_inside_out(self._group)) if loop != self._lane]
-        for loop in (*batches, self._outer, self._lane):
-            while loop in packed and tiles.packed_bytes(kernel) > SCRATCH_BYTES and self._halve(tiles, loop):
-                pass
-        return tiles if tiles.packed_bytes(kernel) <= SCRATCH_BYTES else None
+        loops, size = (*batches, *kernel.reductions, self._lane), functools.partial(tiles.bytes_of, kernel)
+        while sum(map(size, pack)) > SCRATCH_BYTES:
+            largest_first = sorted(pack, key=size, reverse=True)
+            if not any(self._halve(tiles, loop) for each in largest_first for loop in loops if loop in each.loops):
+                return None
+        return tiles
 
     def _halve(self, tiles: Tiles, loop: int) -> bool:
         kernel, step = self._kernel, self._schedule.step(loop)
         size = math.ceil(tiles.bound(kernel, loop) / 2 / step) * step
-        if not 0 < size < tiles.bound(kernel, loop) or (loop in kernel.reductions and loop != self._outer):
+        if not 0 < size < tiles.bound(kernel, loop):
             return False
-        if loop == self._outer:
-            tiles.reduction = {loop: size}
+        if loop in kernel.reductions:
+            if any(tiles.bound(kernel, outer) != 1 for outer in kernel.reductions if outer < loop):
+                return False
+            tiles.reduction[loop] = size
         else:
             sizes = tiles.parallel | {loop: size}
             tiles.parallel = {each: sizes[each] for each in reversed(_inside_out(self._group)) if each in sizes}
@@ -207,8 +212,10 @@ class _Shaper:
             return {lane: step * max(1, min(_FIRST_CACHE_BYTES // column // step, 8))}
         across = [loop for each in self._strided for loop in _schedule.unit_loop(each)]
         if across:
+            # A reduction along the rows follows each of them far, and the first cache holds only so many.
+            side = _SQUARE // 2 if self._outer in across else _SQUARE
             return {
-                loop: math.ceil(_SQUARE / self._schedule.step(loop)) * self._schedule.step(loop)
+                loop: math.ceil(side / self._schedule.step(loop)) * self._schedule.step(loop)
                 for loop in (lane, *across)
             }
         return {lane: math.ceil(_STREAM_BYTES / self._bytes / step) * step} if self._streams() else {}

@@ -8,7 +8,7 @@ from mlir import ir
 
 from ...ir import build, upstream, walk
 from ...plans.optimise import LARGE
-from . import _kernel, _order, _uniform
+from . import _kernel, _order, _splats, _uniform
 from ._kernel import Access, Kernel
 from ._order import WINDOW, Order
 from ._schedule import assumed
@@ -20,8 +20,11 @@ _LITTLE_REUSE = 256
 
 def run(module: ir.Operation, *, cpu: bool = True) -> None:
     """`cpu` says that tiling follows, which packs operands itself."""
+    blocks = _order.blocks(module)
+    if cpu:
+        _splats.fold(module, blocks)
     order = Order(module)
-    for block in _order.blocks(module):
+    for block in blocks:
         _uniform.rewrite(block, order)
     if len([op for op in walk.ops(module, "linalg.") if len(op.regions)]) < 2:
         return
