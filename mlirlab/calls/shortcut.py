@@ -93,8 +93,8 @@ class Generator(Builtin):
             return False
         for position, (buffer, argument) in enumerate(zip(call.arguments, self.arguments, strict=True)):
             if position in self._transposed:
-                fits = type(argument) is np.ndarray and argument.flags.f_contiguous
-                fits &= _is_plain_array(call.signature.parameters[position])
+                as_given = type(argument) is np.ndarray and _is_same(argument, buffer.array)
+                fits = as_given and argument.flags.f_contiguous and _is_plain_array(call.signature.parameters[position])
             elif _is_plain_scalar(buffer.parameter):
                 fits = type(argument) in ((int,) if buffer.parameter.bits else (int, float))
             else:

@@ -69,6 +69,14 @@ def test_a_memref_view_in_loops_and_beside_a_written_twin():
     np.testing.assert_array_equal(x, np.triu(y) + np.triu(y, 1).T)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8", ">f8"])
+def test_toy_takes_a_transposed_array_many_times(dtype):
+    function = mlirlab.from_toy("def f(x, w) { return x @ w; }")["f"]
+    x, w = numbers(2, 200), numbers(300, 200).astype(dtype).T
+    for _ in range(20):
+        np.testing.assert_array_equal(function(x, w), x @ w)
+
+
 def test_a_late_set_of_shapes_gets_a_build_if_it_keeps_coming(monkeypatch):
     monkeypatch.setattr("mlirlab.runtime._EAGER_SHAPE_SETS", 1)
     module = mlirlab.from_mlir(PRODUCT)

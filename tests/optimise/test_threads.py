@@ -96,6 +96,18 @@ def test_tiles_that_could_outlast_an_interrupt_stay_with_the_caller():
     assert "vector" in stages and "distribute-tiles" not in stages
 
 
+def test_rows_of_library_calls_of_any_length_stay_with_the_caller():
+    stages = mlirlab.from_mlir("""func.func @f(%x: memref<?x?xf32>, %y: memref<?xf32>) {
+      linalg.reduce ins(%x : memref<?x?xf32>) outs(%y : memref<?xf32>) dimensions = [1] (%a: f32, %sum: f32) {
+        %term = math.sin %a : f32
+        %new = arith.addf %sum, %term : f32
+        linalg.yield %new : f32
+      }
+      return
+    }""").stages
+    assert "vector" in stages and "distribute-tiles" not in stages
+
+
 def test_small_calls_do_not_keep_large_ones_off_the_threads():
     module = mlirlab.from_mlir("""func.func @f(%x: tensor<?xf32>) -> tensor<?xf32> {
       %y = arith.addf %x, %x : tensor<?xf32>

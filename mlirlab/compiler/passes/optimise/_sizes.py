@@ -156,8 +156,14 @@ class _Shaper:
 
     def tiles(self) -> Tiles | None:
         """None if the operands that must be packed cannot be made to fit."""
-        optional = [each for each in self._panels if self._reuses and each.is_plain and each not in self._strided]
+        pays = self._reuses and not self._is_small()
+        optional = [each for each in self._panels if pays and each.is_plain and each not in self._strided]
         return self._fitted(self._strided + optional) or self._fitted(self._strided)
+
+    def _is_small(self) -> bool:
+        """Whether every operand is near at hand without a copy."""
+        shapes = [each.value.type.shape for each in self._kernel.accesses if each.is_buffer]
+        return all(self._group.small if min(shape, default=0) < 0 else math.prod(shape) < LARGE for shape in shapes)
 
     def _fitted(self, pack: list[Access]) -> Tiles | None:
         kernel = self._kernel
