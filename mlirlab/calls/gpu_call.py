@@ -16,7 +16,6 @@ from ..backends import device_array
 from ..backends.device_array import ON_DEVICE, DeviceArray
 from ..backends.host import program as host
 from ..backends.host.operands import Operand, read
-from ..backends.host.ranges import Ranges
 from ..backends.native import guard, isolation
 from ..compiler.signature import Parameter
 from ..errors import RunError
@@ -123,31 +122,20 @@ class GpuCall(Call):
 
     def _lend(self, buffers: list[Buffer]) -> tuple[list[Buffer], list[tuple[int, int, int, bool, bool]]]:
         """Host code cannot touch device memory: where it would, it gets a stand-in that the session keeps in step."""
-        spans = {
-            position: byte_bounds(layout.outline(each.array))
+        arrays = {
+            position: each.array
             for position, each in enumerate(buffers)
             if isinstance(each.array, DeviceArray) and each.array.size
         }
-        device_only, loans, joined = self.build.gpu.device_only, [], Ranges()
-        if device_only.issuperset(spans):
-            return buffers, []
-        for span in spans.values():
-            joined.add(*span)
-        for low, high in joined.spans():
-            members = [position for position, span in spans.items() if low <= span[0] < high]
-            if device_only.issuperset(members):
+        device_only, loans = self.build.gpu.device_only, []
+        for low, high, start, stand_ins in () if device_only.issuperset(arrays) else layout.twins(arrays):
+            if device_only.issuperset(stand_ins):
                 continue
-            memory = np.empty(high - low + 256, np.uint8)
-            start = (low - layout.address(memory)) % 256
-            for position in members:
-                array = buffers[position].array
-                offset = start + layout.address(array) - low
-                stand_in = np.ndarray(array.shape, array.dtype, memory, offset, array.strides)
+            for position, stand_in in stand_ins.items():
                 buffers[position] = dataclasses.replace(buffers[position], array=stand_in)
-            first = layout.address(memory) + start
-            is_result = members[-1] >= len(self.arguments)
-            written = is_result or any(buffers[position].parameter.written for position in members)
-            loans.append((first, first + high - low, low - ON_DEVICE, members[0] < len(self.arguments), written))
+            is_result = max(stand_ins) >= len(self.arguments)
+            written = is_result or any(buffers[position].parameter.written for position in stand_ins)
+            loans.append((start, start + high - low, low - ON_DEVICE, min(stand_ins) < len(self.arguments), written))
         return buffers, loans
 
     def _deliver(self, result: Parameter, array: Any, target: Any, given: Any) -> Any:

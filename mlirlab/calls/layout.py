@@ -5,10 +5,11 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
 from ..backends.device_array import DeviceArray
@@ -106,6 +107,34 @@ def allocate(parameter: Parameter, shape: Sequence[int]) -> Array:
     low, high = item.extent(shape, strides)
     memory = np.zeros(high - low + item.alignment, np.uint8)
     return item.view(memory, -low + (low - address(memory)) % item.alignment, shape, strides)
+
+
+class Twins(NamedTuple):
+    """Uninitialised arrays that lie, relative to each other, as some that overlap do."""
+
+    low: int
+    high: int
+    """The bytes that the originals span."""
+    start: int
+    """Where the twins have the byte `low`."""
+    arrays: dict[int, Array]
+
+
+def twins(arrays: Mapping[int, Array]) -> Iterator[Twins]:
+    """For each group of arrays that overlap. Those that only touch are apart: they may be two allocations."""
+    groups: list[tuple[int, int, list[int]]] = []
+    for (low, high), key in sorted((byte_bounds(outline(array)), key) for key, array in arrays.items()):
+        if groups and low < groups[-1][1]:
+            groups[-1] = groups[-1][0], max(high, groups[-1][1]), [*groups[-1][2], key]
+        else:
+            groups.append((low, high, [key]))
+    for low, high, keys in groups:
+        memory = np.empty(high - low + 256, np.uint8)
+        skipped, made = (low - address(memory)) % 256, {}
+        for key in keys:
+            like = arrays[key]
+            made[key] = np.ndarray(like.shape, like.dtype, memory, skipped + address(like) - low, like.strides)
+        yield Twins(low, high, address(memory) + skipped, made)
 
 
 def descriptor(parameter: Parameter, array: Array, strides: Sequence[int]) -> list[int]:

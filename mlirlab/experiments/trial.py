@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from ..backends import device_array
 from ..calls import layout, values
@@ -21,22 +20,11 @@ if TYPE_CHECKING:
 def stand_ins(arguments: Sequence[Any]) -> list[Any]:
     """Copies of the arguments with the same strides, alignment and overlaps."""
     arrays = {n: array for n, each in enumerate(arguments) if (array := _host_array(each)) is not None and array.size}
-    groups: list[tuple[int, int, list[int]]] = []
-    for position in sorted(arrays, key=lambda n: byte_bounds(arrays[n])):
-        low, high = byte_bounds(arrays[position])
-        if groups and low < groups[-1][1]:
-            groups[-1] = groups[-1][0], max(high, groups[-1][1]), [*groups[-1][2], position]
-        else:
-            groups.append((low, high, [position]))
     copies = [None if n in arrays else copy.deepcopy(each) for n, each in enumerate(arguments)]
-    for low, high, positions in groups:
-        memory = np.empty(high - low + 64, np.uint8)
-        shift = (low - layout.address(memory)) % 64 - low
-        for position in positions:
-            array = arrays[position]
-            twin = np.ndarray(array.shape, array.dtype, memory, layout.address(array) + shift, array.strides)
-            twin[...] = array
-            twin.flags.writeable = array.flags.writeable
+    for group in layout.twins(arrays):
+        for position, twin in group.arrays.items():
+            twin[...] = arrays[position]
+            twin.flags.writeable = arrays[position].flags.writeable
             copies[position] = twin
     return copies
 

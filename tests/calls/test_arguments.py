@@ -10,6 +10,7 @@ import pytest
 
 import mlirlab
 from mlirlab import ArgumentError
+from mlirlab.calls import layout
 
 
 def function(text, **options):
@@ -156,11 +157,11 @@ def test_rank_zero_and_empty():
 
 
 @pytest.mark.parametrize(
-    "layout",
+    "strides",
     ["", ", strided<[?, ?], offset: ?>", ", strided<[?, 1]>", ", strided<[1, ?], offset: 5>", ", strided<[-40, 2]>"],
 )
-def test_any_view_fits_any_layout(layout):
-    f, rng = doubler(f"memref<?x?xf64{layout}>"), random.Random(layout)
+def test_any_view_fits_any_layout(strides):
+    f, rng = doubler(f"memref<?x?xf64{strides}>"), random.Random(strides)
     for _ in range(40):
         base = np.arange(100.0).reshape(10, 10)
         expected = base.copy()
@@ -378,3 +379,10 @@ def test_every_stage_runs():
     for stage in [*f.module.stages, *f.specialize(a).stages]:
         if stage.changed and stage.language == "mlir":
             assert np.array_equal(stage.compile()["f"](a), a * a), stage
+
+
+def test_arrays_that_only_touch_get_twins_apart():
+    """A copy between devices must not run from one allocation into the next."""
+    a = np.zeros(12)
+    groups = layout.twins({0: a[:4], 1: a[4:8], 2: a[7:]})
+    assert [list(group.arrays) for group in groups] == [[0], [1, 2]]
