@@ -17,6 +17,7 @@ from .compiler.signature import Signature
 from .compiler.snapshot import Outcome
 from .compiler.steps import Step
 from .errors import CompileError, UnknownName, nearest
+from .once import once_property
 from .options import OptionArguments, Options
 from .source import Source
 from .stages import Stage, Stages
@@ -86,7 +87,7 @@ class Module:
         """Those of the functions in the IR, declarations included."""
         return interface.signatures(self.lowering_start())
 
-    @functools.cached_property
+    @once_property
     def functions(self) -> dict[str, Function]:
         """The functions that can be called, by name."""
         from .runtime import Function

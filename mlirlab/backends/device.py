@@ -13,7 +13,6 @@ from __future__ import annotations
 
 import abc
 import ctypes
-import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -21,6 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import RunError
+from ..once import once_property
 from .pool import Pool
 
 if TYPE_CHECKING:
@@ -161,6 +161,6 @@ class Device(abc.ABC):
         """What a kernel is given for a tensor map of the elements at `address`."""
         raise RunError(f"Tensor maps need the target 'cuda', not {self.target!r}")
 
-    @functools.cached_property
+    @once_property
     def pool(self) -> Pool:
         return Pool(self)

@@ -19,6 +19,7 @@ from ..compiler.requests import Manifest
 from ..compiler.signature import Signature
 from ..compiler.steps import Step
 from ..errors import Error
+from ..once import once_property
 from .binding import Variant, overlap_error
 
 if TYPE_CHECKING:
@@ -95,7 +96,7 @@ class Build:
         signature: Signature = next(filter(None, described))
         return signature
 
-    @functools.cached_property
+    @once_property
     def program(self) -> cpu.Program:
         options = self.module.options
         device = None if self.target == "cpu" else backends.device_of(options.target or self.target)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import functools
 import itertools
 import sys
 from collections.abc import Callable, Sequence
@@ -17,6 +16,7 @@ from ..backends.device_array import ON_DEVICE, DeviceArray, Outline
 from ..backends.host import program as host
 from ..backends.host.operands import read
 from ..compiler.signature import Parameter
+from ..once import once
 from . import layout
 from .gpu_call import ALIGNMENT, GpuCall
 from .native_code import I64, VOID
@@ -33,7 +33,7 @@ def _slot(name: str) -> int:
     return 8 * read(id(probe), words).index(id(name))
 
 
-@functools.cache
+@once
 def _scratch_memory(device: Device) -> tuple[int, ctypes.c_int64]:
     """Room for the intermediate buffers of one call at a time, and whether a call has it. It is not the pool's."""
     return device.allocate(_SCRATCH_BYTES), ctypes.c_int64()
@@ -82,7 +82,7 @@ class _Packet:
             self._device.synchronize()
 
 
-_packet = functools.cache(_Packet)
+_packet = once(_Packet)
 
 
 class GpuGenerator(Generator):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import functools
-import threading
 from typing import TYPE_CHECKING
 
 from ...errors import RunError
+from ...once import once
 from . import driver
 
 if TYPE_CHECKING:
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 _CHIPS = (50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90)
 """The driver compiles PTX for one chip for any later one. Only Hopper's own instructions need `sm_90a`."""
-_lock = threading.Lock()
 
 
 def steps(options: Options) -> list[Step]:
@@ -45,13 +44,8 @@ def is_real() -> bool:
     return True
 
 
+@once
 def device() -> Gpu:
-    with _lock:
-        return _open()
-
-
-@functools.cache
-def _open() -> Gpu:
     from .gpu import Gpu
 
     return Gpu(driver.get())

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ctypes
-import functools
 from collections.abc import Callable
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint
 from typing import Any
 
 from ...errors import RunError
+from ...once import once
 
 NOT_READY = 600
 _OUT_OF_MEMORY = 2
@@ -116,7 +116,7 @@ class Driver:
         return error
 
 
-@functools.cache
+@once
 def get() -> Driver:
     try:
         library = ctypes.CDLL("libcuda.so.1")

@@ -15,6 +15,7 @@ import numpy as np
 from ... import backends
 from ...calls import layout
 from ...calls.values import capsule_pointer
+from ...once import once
 from ..device_array import DeviceArray, Outline, is_on_gpu
 from . import device
 
@@ -90,7 +91,7 @@ class Recogniser:
         return array
 
 
-@functools.cache
+@once
 def recogniser(kind: type) -> Recogniser | None:
     cupy, torch = sys.modules.get("cupy"), sys.modules.get("torch")
     if cupy and kind is cupy.ndarray and hasattr(kind, "_c_contiguous"):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import functools
 import itertools
 import math
 import threading
@@ -17,6 +16,7 @@ from ...compiler import runner
 from ...compiler.plans.ptx import Facts
 from ...compiler.requests import LAUNCH_SIZES
 from ...errors import CompileError, RunError
+from ...once import once
 from ..device import Kernels, Launch
 from ..native import guard, linker
 from .driver import Driver, DriverError
@@ -177,7 +177,7 @@ class _Channel:
         self._used = False
 
 
-_channel = functools.cache(_Channel)
+_channel = once(_Channel)
 
 
 def _required(launch: Launch, deciders: Sequence[int]) -> tuple[int, ...]:
@@ -202,7 +202,7 @@ def _load(driver: Driver, ptx: str) -> int:
         raise CompileError(f"NVIDIA's driver rejects the PTX: {error.message}\n{log.value.decode().strip()}") from None
 
 
-@functools.cache
+@once
 def _launcher(driver: Driver) -> Mapping[str, int]:
     imports = {name: linker.address_of(driver.library[name]) for name in ("cuCtxSetCurrent", "cuLaunchKernel")}
     return linker.load((Path(__file__).parent / "launch.ll").read_text(encoding="utf-8"), imports, ["launch"])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import dataclasses
-import functools
 import json
 import math
 import struct
@@ -16,6 +15,7 @@ from ...compiler import requests
 from ...compiler.requests import Manifest, Request
 from ...compiler.signature import Parameter, Signature
 from ...errors import Error
+from ...once import once
 from ...source import Source
 from ..device import Device, Kernels
 from ..native import guard, linker
@@ -147,7 +147,7 @@ def _serve(state: int, number: int, slots: int) -> None:
         raise error.quoting(current.program.source).with_traceback(None) from None
 
 
-@functools.cache
+@once
 def _library() -> Mapping[str, int]:
     text = "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("requests.ll", "scratch.ll"))
     imports = guard.get().symbols | {"mlirlab_serve": id(_serve)}

@@ -13,6 +13,7 @@ from ctypes import CFUNCTYPE, PYFUNCTYPE, c_char_p, c_int64, c_void_p
 from pathlib import Path
 
 from ...errors import RunError
+from ...once import once
 from . import linker, platform
 
 _FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP)
@@ -149,13 +150,4 @@ def _watch(thread: _Thread, identity: int) -> None:
                 signal.pthread_kill(identity, _TICK)
 
 
-_guard: Guard | None = None
-_lock = threading.Lock()
-
-
-def get() -> Guard:
-    global _guard
-    if _guard is None:
-        with _lock:
-            _guard = _guard or Guard()
-    return _guard
+get = once(Guard)

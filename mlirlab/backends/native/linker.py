@@ -1,18 +1,18 @@
 """Loads object code into this process."""
 
 import ctypes
-import functools
 import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...compiler import client
 from ...errors import CompileError
+from ...once import once
 
 _names = itertools.count()
 
 
-@functools.cache
+@once
 def _jit() -> Any:
     import llvmlite.binding as llvm
 

@@ -1,12 +1,11 @@
 """Python's side of threads.ll, which is loaded when a build first needs it."""
 
 import ctypes
-import functools
 import math
 import os
-import threading
 from pathlib import Path
 
+from ...once import once
 from . import guard, linker, platform
 
 ENTRY = "mlirlab_parallel"
@@ -15,13 +14,6 @@ _SEATS = 256
 _QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _AFFINITY = {"mlirlab_get_affinity": "sched_getaffinity", "mlirlab_set_affinity": "sched_setaffinity"}
 _FROM_GUARD = ("mlirlab_enter", "mlirlab_resume", "mlirlab_interrupted", "mlirlab_stop", "mlirlab_stack_left")
-_lock = threading.Lock()
-
-
-def entry() -> int:
-    """The address of `ENTRY`. There is one pool in a process."""
-    with _lock:
-        return _load()
 
 
 def _most_threads() -> int:
@@ -34,8 +26,9 @@ def _most_threads() -> int:
     return min(most, math.ceil(quota / period))
 
 
-@functools.cache
-def _load() -> int:
+@once
+def entry() -> int:
+    """The address of `ENTRY`. There is one pool in a process."""
     text = Path(__file__).with_suffix(".ll").read_text(encoding="utf-8")
     imports = {name: guard.get().symbols[name] for name in _FROM_GUARD}
     library = linker.load(text, imports, [ENTRY, "mlirlab_forget_threads", "mlirlab_most_threads", *_AFFINITY])

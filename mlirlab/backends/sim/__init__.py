@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 from typing import TYPE_CHECKING
 
 from ...compiler.steps import Step
+from ...once import once
 
 if TYPE_CHECKING:
     from ...options import Options
@@ -24,7 +24,7 @@ def is_real() -> bool:
     return False
 
 
-@functools.cache
+@once
 def device() -> Device:
     from .simulator import Simulator
 

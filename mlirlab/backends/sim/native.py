@@ -1,7 +1,6 @@
 """Python's side of threads.ll, meetings.ll and races.ll."""
 
 import ctypes
-import functools
 import mmap
 import re
 import sys
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from ...compiler import client
 from ...errors import RunError
+from ...once import once
 from ..native import guard, linker
 
 _PARTS = ("threads.ll", "meetings.ll", "races.ll")
@@ -71,7 +71,7 @@ class Runtime:
         return [ThreadState(*words[at : at + size]) for at in range(0, len(words), size)]
 
 
-@functools.cache
+@once
 def runtime() -> Runtime:
     return Runtime()
 

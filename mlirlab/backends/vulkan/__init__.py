@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import functools
 import importlib.util
-import threading
 from typing import TYPE_CHECKING
 
 from ...errors import RunError
+from ...once import once
 
 if TYPE_CHECKING:
     from ...compiler.steps import Step
     from ...options import Options
     from .gpu import Gpu
-
-_lock = threading.Lock()
 
 
 def steps(options: Options) -> list[Step]:
@@ -38,13 +36,8 @@ def is_real() -> bool:
     return not device().adapter.is_software
 
 
+@once
 def device() -> Gpu:
-    with _lock:
-        return _open()
-
-
-@functools.cache
-def _open() -> Gpu:
     from .gpu import Gpu
 
     return Gpu()

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import ctypes
-import functools
 import itertools
 import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ...errors import RunError
+from ...once import once_property
 from ..device import Device, Kernels
 from ..pool import Pool
 from .protocol import STAGING_BYTES, Adapter, Range
@@ -69,7 +69,7 @@ class Gpu(Device):
             raise
         self.name = self.adapter.name
 
-    @functools.cached_property
+    @once_property
     def pool(self) -> Pool:
         return _Pool(self)
 

@@ -1,0 +1,48 @@
+"""Values that are made once, however many threads ask at the same time.
+
+`functools` lets each thread make its own and keeps the last. Native code or a device would then be freed while in use.
+"""
+
+import functools
+import os
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_lock = threading.RLock()
+
+
+def once(function: Callable[P, T]) -> Callable[P, T]:
+    """Like `functools.cache`, for positional arguments."""
+    made: dict[object, T] = {}
+
+    @functools.wraps(function)
+    def get(*arguments: P.args, **keywords: P.kwargs) -> T:
+        if arguments not in made:
+            with _lock:
+                if arguments not in made:
+                    made[arguments] = function(*arguments, **keywords)
+        return made[arguments]
+
+    return get
+
+
+class once_property(functools.cached_property[T]):
+    """Like `functools.cached_property`."""
+
+    if not TYPE_CHECKING:  # The types are those of the base class.
+
+        def __get__(self, instance, owner=None):
+            with _lock:
+                return super().__get__(instance, owner)
+
+
+def _forget_after_fork() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_forget_after_fork)
