@@ -7,7 +7,6 @@ of a module together when it is wanted.
 from __future__ import annotations
 
 import contextlib
-import functools
 import itertools
 import os
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from ..errors import ArgumentError, CompileError
 from ..module import Module
+from ..once import once_property
 from ..options import OptionArguments, Options
 from ..source import Source
 from ..stages import Stages
@@ -48,7 +48,7 @@ class Log(Module):
     def source(self) -> Source:  # type: ignore[override]
         return self.input.source
 
-    @functools.cached_property
+    @once_property
     def functions(self) -> dict[str, Function]:
         try:
             return super().functions

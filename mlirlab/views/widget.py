@@ -42,6 +42,7 @@ class Stepper(anywidget.AnyWidget):
     def __init__(self, *modules: Module) -> None:
         self.session = Session(modules)
         self._was_seen = False
+        self._account: dict[str, str] = {}
         super().__init__(comparing=len(modules) > 1, _view_count=0)
         self._open()
 
@@ -114,7 +115,8 @@ class Stepper(anywidget.AnyWidget):
         if only.stages[-1].error:
             self.index = len(only.stages) - 1
         html = only.html()
-        display(account.bundle(only.plain() + only.result(), html), raw=True)
+        self._account = account.bundle(only.plain() + only.result(), html)
+        display(self._account, raw=True)
         self._tell([["text", "0", index] for index in only.read[1:]])
 
     def _stream(self, pipeline: str) -> account.Account:
@@ -147,6 +149,7 @@ def _keep(newest: Stepper) -> None:
         if is_cleared or len(kept) >= _LIVE or size > _LIVE_BYTES:
             stepper.close()
             stepper.layout.close()
+            stepper._account.pop("text/html", None)  # Outside a kernel, IPython's history holds all that was displayed.
         else:
             kept.append(stepper)
     _displayed[:] = reversed(kept)
