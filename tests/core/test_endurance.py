@@ -148,4 +148,4 @@ def test_calls_leave_memory_flat(in_kernel):
 def test_editing_a_cell_leaves_memory_flat(in_kernel):
     text = "def main() { print([NUMBER, 2]); }"
     work = f"get_ipython().run_cell_magic('toy', 'm', {text!r}.replace('NUMBER', str(number)))"
-    assert max(in_kernel(growth, work, 200, 1000)) < 25
+    assert max(in_kernel(growth, work, 400, 1000)) < 25
