@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, field
 
 from ..errors import Note
@@ -18,9 +19,15 @@ class Snapshot:
 
     def has(self, *patterns: str) -> bool:
         """Whether an op's name starts with a pattern. `#name` looks for an attribute or symbol of that name."""
-        return any(op.startswith(patterns) for op in self.ops) or any(
-            pattern[1:].encode() + b"\0" in self.data for pattern in patterns if pattern[0] == "#"
-        )
+        for pattern in patterns:
+            if pattern[1:].encode() + b"\0" in self.data if pattern[0] == "#" else "\n" + pattern in self._listed:
+                return True
+        return False
+
+    @functools.cached_property
+    def _listed(self) -> str:
+        """A plan asks hundreds of times, and one search of a string is quicker than one of a set."""
+        return "\n".join(["", *self.ops])
 
     def surely_differs_from(self, other: Snapshot) -> bool:
         """Whether the texts must differ, as far as can be told without printing them.

@@ -14,6 +14,7 @@ from ..steps import Step, split
 _RESTRICTED = re.compile(r"restricted to '([\w.]+)'")
 # Passes on an interface are only refused when they run; these are the ones known so far.
 _on_functions: set[str] = set()
+_canonicalizers: dict[ir.Context, PassManager] = {}
 
 
 def _manager(step: Step) -> PassManager:
@@ -25,6 +26,15 @@ def _manager(step: Step) -> PassManager:
             return _manager(_under(step, needed[1]))
         reason = str(error).strip().splitlines()[0].removeprefix("<Pass-Options-Parser>: ")
         raise CompileError(f"Cannot set up pass {step.name!r}: {reason}") from None
+
+
+def _canonicalizer(context: ir.Context) -> PassManager:
+    """On a small module, collecting every dialect's patterns takes most of the time. A manager keeps them."""
+    if context not in _canonicalizers:
+        for old in list(_canonicalizers):
+            del _canonicalizers[old]  # Its context, which `old` holds, must outlive it.
+        _canonicalizers[context] = _manager(Step("canonicalize"))
+    return _canonicalizers[context]
 
 
 def _under(step: Step, op: str) -> Step:
@@ -57,7 +67,7 @@ def run_step(module: ir.Operation, step: Step) -> None:
     if step.name in _on_functions and not step.anchor:
         step = _under(step, "func.func")
     try:
-        _run(_manager(step), module)
+        _run(_canonicalizer(module.context) if step.nested == "canonicalize" else _manager(step), module)
     except ir.MLIRError as error:
         if step.anchor or "unable to schedule pass" not in str(error):
             raise

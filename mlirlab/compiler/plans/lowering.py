@@ -4,6 +4,7 @@ A step comes after every step that can produce its ops, so some appear twice.
 """
 
 import dataclasses
+import functools
 from collections.abc import Iterable
 
 from ...options import Options
@@ -23,12 +24,18 @@ _VIEWS = ("memref.subview", "memref.expand_shape", "memref.collapse_shape", "mem
 _LIBRARY_NAMES = tuple(f"#{name}" for name in sorted(reserved.NAMES))
 
 
+@functools.cache
 def _step(text: str, *when: str, unless: tuple[str, ...] = (), quiet: bool = False) -> Step:
     return Step(text, when=when, unless=unless, quiet=quiet)
 
 
 def _phase(name: str, *steps: Step) -> list[Step]:
-    return [dataclasses.replace(step, phase=name) for step in steps]
+    return [_in_phase(step, name) for step in steps]
+
+
+@functools.cache
+def _in_phase(step: Step, name: str) -> Step:
+    return dataclasses.replace(step, phase=name)
 
 
 def whole_module() -> list[Step]:

@@ -12,6 +12,9 @@ from ...ir import build, build_llvm, marks, signatures, walk
 from ...ir.diagnostics import note_at
 from . import _globals
 
+_WISHES = ("no_inline", "optimize_none", "target_cpu", "target_features")
+"""What a user may ask of a function that inlining it would undo."""
+
 
 def run(module: ir.Operation, *, distinct: bool = True, python: str = "[]") -> None:
     """`distinct` promises that no written argument overlaps another. `python` lists the Python callables, in JSON."""
@@ -84,6 +87,9 @@ def _call_listed(module: ir.Operation, kind: str) -> None:
 def _define_entry(module: ir.Operation, entry: ir.Operation, distinct: bool) -> None:
     """`mlirlab_entry(frame)` reads the arguments from 8-byte slots, and stores what is returned after them."""
     declared = signatures.function_type(entry)
+    has_wishes = len(entry.attributes["passthrough"]) > 1 or any(name in entry.attributes for name in _WISHES)
+    if not has_wishes:
+        entry.attributes["always_inline"] = ir.UnitAttr.get()  # Inlined later, it would be optimised twice.
     if distinct:
         noalias = ir.DictAttr.get({"llvm.noalias": ir.UnitAttr.get()})
         marks = [noalias if each == build_llvm.pointer() else ir.DictAttr.get() for each in declared.inputs]
