@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 .PHONY: lab test lint bench notebooks
 
 lab: .venv/lab.installed
-	$(BIN)/jupyter lab notebooks/01-tour.ipynb
+	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) notebooks/01-tour.ipynb
 
 test: .venv/test.installed
 	$(BIN)/python -m pytest -n auto --dist loadscope --nbval tests notebooks
