@@ -24,7 +24,7 @@ def steps(options: Options) -> list[Step]:
 @functools.cache
 def missing() -> str | None:
     if importlib.util.find_spec("wgpu") is None:
-        return "wgpu is not installed (pip install 'mlirlab[vulkan]')"
+        return "wgpu is not installed (pip install wgpu)"
     try:
         device()
     except RunError as error:
