@@ -6,6 +6,7 @@ import dataclasses
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -143,8 +144,9 @@ def overlap_error(signature: Signature, position: int) -> ArgumentError:
 
 
 def overlap(first: Array, second: Array) -> bool:
+    effort: Any = 10_000  # Some versions of numpy declare only 0 and -1.
     try:
-        return bool(np.shares_memory(layout.outline(first), layout.outline(second), max_work=10_000))  # type: ignore[arg-type]
+        return bool(np.shares_memory(layout.outline(first), layout.outline(second), max_work=effort))
     except np.exceptions.TooHardError:
         return True
 
