@@ -70,13 +70,16 @@ def label(signature: Signature, position: int) -> str:
     return f"Argument {position + 1} ({signature.parameters[position].name!r}) of {signature.name}"
 
 
+def check_count(signature: Signature, arguments: Sequence[object]) -> None:
+    if len(arguments) != (count := len(signature.parameters)):
+        raise ArgumentError(f"{signature} takes {count} argument{'s' * (count != 1)}, but got {len(arguments)}.")
+
+
 def bind(
     signature: Signature, arguments: Sequence[object], target: str, takes_views: bool
 ) -> tuple[list[Buffer], Variant]:
     parameters = list(signature.parameters)
-    if len(arguments) != len(parameters):
-        count = f"{len(parameters)} argument{'s' * (len(parameters) != 1)}"
-        raise ArgumentError(f"{signature} takes {count}, but got {len(arguments)}.")
+    check_count(signature, arguments)
     arrays = [values.checked(label(signature, n), parameters[n], value, target) for n, value in enumerate(arguments)]
 
     # A tensor is a value: it is copied if the code would write to it, directly or through another argument.

@@ -2,17 +2,14 @@
 
 import dataclasses
 
-from ..compiler import runner
+from ..compiler import reserved, runner
 from ..compiler.signature import Signature
 from ..stages import Stage
-
-# Lowering adds this to the name of a definition that would capture one of the C library's.
-_RENAMED = ".user"
 
 
 def _described(stage: Stage) -> dict[str, Signature]:
     found: dict[str, Signature] = runner.ask("compiler.ir.signatures:describe", stage.snapshot, stage.source.text)
-    return {name.removesuffix(_RENAMED): each for name, each in found.items()}
+    return {name.removesuffix(reserved.RENAMED): each for name, each in found.items()}
 
 
 def signatures(stage: Stage) -> dict[str, Signature]:

@@ -15,3 +15,6 @@ DECLARED = """
 """Those that the conversions of vector and memref ops declare."""
 
 NAMES = frozenset((*(name + suffix for name in _MATH for suffix in ("", "f", "l")), *_OTHERS, *DECLARED))
+
+RENAMED = ".user"
+"""Lowering adds this to the name of a definition that would capture one of the C library's."""

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from ..cache import Cache
+from ..calls import binding
 from ..calls.call import Call, one_or_tuple
 from ..calls.layout import Array
 from ..compiler import runner
 from ..compiler.signature import Parameter
 from ..compiler.steps import Step
-from ..errors import ArgumentError
 from ..module import Module
 from ..runtime import Function
 from . import arguments as conversion
@@ -75,10 +75,7 @@ class ToyFunction(Function):
 
     def _select(self, arguments: Sequence[Any]) -> tuple[Function, list[Array]]:
         """The specialised function for these arguments, and the arrays to call it with."""
-        if len(arguments) != (count := len(self._parameters)):
-            raise ArgumentError(
-                f"{self.signature} takes {count} argument{'s' * (count != 1)}, but got {len(arguments)}."
-            )
+        binding.check_count(self.signature, arguments)
         arrays = conversion.to_arrays(self._parameters, arguments, self.__name__)
         element = "f32" if arrays and arrays[0].dtype == np.float32 else "f64"
         shapes = tuple(array.shape for array in arrays)

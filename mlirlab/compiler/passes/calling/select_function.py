@@ -5,6 +5,7 @@ import urllib.parse
 from mlir import ir
 
 from ....errors import CompileError
+from ... import reserved
 from ...ir import signatures, upstream, walk
 
 
@@ -12,8 +13,7 @@ def run(module: ir.Operation, *, name: str = "main", type: str = "") -> None:
     """`name` is escaped as in a URL. `type` is the type that an `llvm.func` had as a `func.func`."""
     name = urllib.parse.unquote(name)
     functions = signatures.functions(module)
-    # Lowering renames a definition that would capture one of the C library's names.
-    chosen = functions.get(f"{name}.user", functions.get(name))
+    chosen = functions.get(name + reserved.RENAMED, functions.get(name))
     if chosen is None:
         raise CompileError(f"The function {name!r} is no longer in the module.")
     if signatures.ENTRY in chosen.attributes:

@@ -9,4 +9,4 @@ from ...ir import names, walk
 def run(module: ir.Operation) -> None:
     for name, op in walk.symbols(module).items():
         if name in reserved.NAMES and not walk.is_declaration(op):
-            names.rename(op, f"{name}.user")
+            names.rename(op, name + reserved.RENAMED)
