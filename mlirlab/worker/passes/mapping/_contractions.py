@@ -14,6 +14,7 @@ from ._launch import volume
 from ._statements import Statement
 
 _PRODUCTS = {"arith.addf": "arith.mulf", "arith.addi": "arith.muli"}
+_EXTENSIONS = ("arith.extf", "arith.extsi", "arith.extui")
 _LARGEST_COPY = 2**29
 _MOST_TERM_OPS, _LEAST_OTHER_TERMS = 3, 2**21
 _NARROWEST, _TILE = 3, 8
@@ -32,7 +33,15 @@ class Factor:
     def narrow(self) -> ir.Value:
         """The value before it is extended to the sum's type."""
         op = walk.producer(self.value)
-        return op.operands[0] if op is not None and op.name == "arith.extf" else self.value
+        return op.operands[0] if op is not None and op.name in _EXTENSIONS else self.value
+
+    @property
+    def kind(self) -> str:
+        """NVIDIA's name for the type of the narrow value, such as `f16`, or `s8` for a byte with a sign."""
+        narrow = self.narrow
+        if narrow == self.value or isinstance(narrow.type, ir.FloatType):
+            return str(narrow.type)
+        return ("s" if walk.holder(self.value).name == "arith.extsi" else "u") + str(narrow.type.width)
 
 
 @dataclass(frozen=True)
@@ -60,8 +69,9 @@ class Contraction:
     @property
     def suits_tensor_cores(self) -> bool:
         statement, factors = self.statement, (self.left, self.right)
-        kinds = {str(factor.narrow.type) for factor in factors}
-        if statement.ordered or kinds not in ({"f16"}, {"bf16"}) or statement.outputs[0].element.width > 32:
+        kinds, sums = {factor.kind for factor in factors}, statement.outputs[0].element
+        is_halves = kinds in ({"f16"}, {"bf16"}) and sums.width <= 32
+        if statement.ordered or not (is_halves or (kinds in ({"s8"}, {"u8"}) and sums.width == 32)):
             return False
         # A convolution's windows are copied out for them, which multiplies their size.
         windows = [factor for factor in factors if not all(access.is_injective for access in factor.reads)]

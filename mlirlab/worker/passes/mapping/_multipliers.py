@@ -15,7 +15,7 @@ from ._operands import SIDE, Operand, Panels
 from ._tiles import Shape
 
 _TERMS = 16
-"""How many one instruction adds."""
+"""How many elements along the depth one instruction takes."""
 Blocks = list[tuple[Index, Index, Values]]
 """Each block's first row, first column and values."""
 
@@ -24,6 +24,10 @@ class Multiplier(abc.ABC):
     def __init__(self, shape: Shape, left: Operand, right: Operand, thread: Index) -> None:
         self.shape, self.left, self.right = shape, left, right
         self.warp, self.lane = thread // WARP, thread % WARP
+        self.sum_type = ir.F32Type.get() if left.terms == 1 else ir.IntegerType.get_signless(32)
+
+    def _zeros(self, count: int) -> ir.Value:
+        return llvm.mlir_zero(llvm.StructType.get_literal([self.sum_type] * count))
 
     @abc.abstractmethod
     def zeros(self) -> Values: ...
@@ -44,7 +48,7 @@ class Warpgroups(Multiplier):
     """Hopper's `wgmma`: four warps take 64 whole rows of the tile, asynchronously and straight from the panels."""
 
     def zeros(self) -> Values:
-        return [_zeros(self.shape.columns // 2)]
+        return [self._zeros(self.shape.columns // 2)]
 
     def publish(self) -> None:
         kind, space = map(ir.Attribute.parse, ("#nvvm.proxy_kind<async.shared>", "#nvvm.shared_space<cta>"))
@@ -52,10 +56,11 @@ class Warpgroups(Multiplier):
 
     def multiply(self, address: Index, left: Panels, right: Panels, sums: Values) -> Values:
         (total,) = sums
-        element, one = f"#nvvm.wgmma_type<{self.left.element}>", "#nvvm.wgmma_scale_in<one>"
+        kinds = (self.left.kind, self.right.kind, "f32" if self.left.terms == 1 else "s32")
         settings = (
-            f"#nvvm.shape<m = 64, n = {self.shape.columns}, k = {_TERMS}>",
-            *(element, element, "#nvvm.wgmma_type<f32>", "#nvvm.wgmma_scale_out<one>", one, one),
+            f"#nvvm.shape<m = 64, n = {self.shape.columns}, k = {_TERMS * self.left.terms}>",
+            *(f"#nvvm.wgmma_type<{kind}>" for kind in kinds),
+            *("#nvvm.wgmma_scale_out<one>", "#nvvm.wgmma_scale_in<one>", "#nvvm.wgmma_scale_in<one>"),
             f"#nvvm.mma_layout<{'row' if self.left.along_depth else 'col'}>",
             f"#nvvm.mma_layout<{'col' if self.right.along_depth else 'row'}>",
         )
@@ -91,25 +96,29 @@ class Warps(Multiplier):
     """`mma.sync`, from Ampere on: each warp takes 32 rows and half the columns, through its registers."""
 
     def zeros(self) -> Values:
-        return [_zeros(4)] * (self.shape.columns // 8)
+        return [self._zeros(4)] * (self.shape.columns // 8)
 
     def publish(self) -> None:
         """A barrier is enough."""
 
     def multiply(self, address: Index, left: Panels, right: Panels, sums: Values) -> Values:
-        element = f"#nvvm.mma_type<{self.left.element}>"
-        settings = (f"#nvvm.shape<m = 16, n = 8, k = {_TERMS}>", "#nvvm.mma_layout<row>", "#nvvm.mma_layout<col>")
-        *form, kind = map(ir.Attribute.parse, (*settings, element))
+        settings = (
+            f"#nvvm.shape<m = 16, n = 8, k = {_TERMS * self.left.terms}>",
+            "#nvvm.mma_layout<row>",
+            "#nvvm.mma_layout<col>",
+        )
+        form = list(map(ir.Attribute.parse, settings))
+        kind = ir.Attribute.parse(f"#nvvm.mma_type<{self.left.kind}>")
+        options = {"multiplicand_a_ptx_type": kind, "multiplicand_b_ptx_type": kind}
+        if self.left.terms > 1:
+            options["int_overflow_behavior"] = ir.Attribute.parse("#nvvm.mma_int_overflow<wrapped>")
 
         def add_terms(term: Index, sums: Values) -> Values:
             lefts = [self._square(self.left, left, top, term) for top in self._starts(0, 16)]
             squares = [self._square(self.right, right, first, term) for first in self._starts(1, 16)]
             pairs = [(a, square[half::2]) for a in lefts for square in squares for half in range(2)]
             return [
-                nvvm.mma_sync(
-                    c.type, *form, a, b, _fields(c), multiplicand_a_ptx_type=kind, multiplicand_b_ptx_type=kind
-                )
-                for (a, b), c in zip(pairs, sums, strict=True)
+                nvvm.mma_sync(c.type, *form, a, b, _fields(c), **options) for (a, b), c in zip(pairs, sums, strict=True)
             ]
 
         return indices.loop(0, SIDE, _TERMS, sums, add_terms, "full")
@@ -137,10 +146,6 @@ class Warps(Multiplier):
         if isinstance(operand.element, ir.F16Type):
             return quarters
         return [llvm.bitcast(ir.IntegerType.get_signless(32), quarter) for quarter in quarters]
-
-
-def _zeros(count: int) -> ir.Value:
-    return llvm.mlir_zero(llvm.StructType.get_literal([ir.F32Type.get()] * count))
 
 
 def _fields(sums: ir.Value) -> Values:

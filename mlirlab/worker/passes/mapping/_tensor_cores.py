@@ -1,4 +1,4 @@
-"""Contractions of 16-bit floats on NVIDIA's tensor cores, summed in f32.
+"""Contractions on NVIDIA's tensor cores: of 16-bit floats, summed in f32, and of bytes, summed in i32.
 
 Tiles of both factors flow through a ring of stages in workgroup memory. The finished sums pass through the same
 memory, so that the statements after them see whole rows and can access 16 bytes at a time.
@@ -6,7 +6,7 @@ memory, so that the statements after them see whole rows and can access 16 bytes
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mlir import ir
 from mlir.dialects import arith, gpu, memref, nvvm
@@ -17,7 +17,7 @@ from ...ir.kernels import WARP, in_workgroup
 from . import _packs
 from ._launch import Kernel, launch
 from ._multipliers import Multiplier, Warpgroups, Warps
-from ._operands import CHUNK, SIDE, Operand, Panels
+from ._operands import CHUNK, SIDE, Operand, Panels, terms_in_element
 from ._tiles import Problem, Shape, Tile
 
 
@@ -32,7 +32,7 @@ class Staged(Shape):
     @property
     def stage(self) -> int:
         """The elements in one stage."""
-        return (self.rows + self.columns) * self.depth
+        return (self.rows + self.columns) * SIDE
 
 
 _HOPPER = (
@@ -46,6 +46,7 @@ _AMPERE = (Staged(128, 128, SIDE, speed=1, together=1, stages=3), Staged(64, 64,
 def build(problem: Problem) -> None:
     is_hopper = problem.device.chip == "sm_90a"
     shape = problem.best(_HOPPER if is_hopper else _AMPERE)
+    shape = replace(shape, depth=SIDE * terms_in_element(problem.contraction.left))
     left = Operand(problem, problem.contraction.left, problem.rows)
     right = Operand(problem, problem.contraction.right, problem.columns)
     grid = problem.grid(shape)
@@ -84,9 +85,7 @@ class _Workgroup:
     def _panels(self, step: Index) -> tuple[Panels, Panels]:
         shape = self._shape
         start = step % shape.stages * shape.stage
-        return Panels(self._ring, start, shape.rows), Panels(
-            self._ring, start + shape.rows * shape.depth, shape.columns
-        )
+        return Panels(self._ring, start, shape.rows), Panels(self._ring, start + shape.rows * SIDE, shape.columns)
 
     def _request(self, step: Index, _: Values) -> Values:
         tile, shape, multiplier = self._tile, self._shape, self._multiplier
@@ -116,7 +115,7 @@ class _Workgroup:
     def _finish(self, blocks: list[tuple[Index, Index, Values]]) -> None:
         shape = self._shape
         # The padding spreads a block's rows over the banks.
-        sums = self._view([shape.rows, shape.columns + CHUNK], ir.F32Type.get())
+        sums = self._view([shape.rows, shape.columns + CHUNK], self._multiplier.sum_type)
         row, pair = indices.delinearize(self._thread % WARP, [8, 4])
         for top, left, values in blocks:
             for half in range(2):

@@ -28,6 +28,8 @@ from ...ir import build, elements, walk
 from ...ir.numbers import Number
 from . import _batch_norms, _loops, _ops
 
+_NARROW_INTEGERS = {"i8", "ui8", "i16"}
+
 
 def run(module: ir.Operation) -> None:
     _take_tuples_apart(module)
@@ -109,16 +111,24 @@ def _product(op: ir.Operation) -> None:
             op.operands[0], op.operands[1] = op.operands[1], op.operands[0]
             _ops.set_dot_axes(op, right, left)
     element = op.result.type.element_type
-    given = [each.type.element_type for each in op.operands]
+    narrow = [_before_widening(each) for each in op.operands]
+    given = {str(each.type.element_type) for each in narrow}
     groups = [_ops.attribute(op, f"{kind}_group_count") for kind in ("feature", "batch")]
     can_widen = op.name != "stablehlo.dot" and all(each is None or each.value == 1 for each in groups)
-    if can_widen and str(element) == "i32" and {*map(str, given)} <= {"i8", "ui8", "i16"}:
+    if can_widen and str(element) == "i32" and given <= _NARROW_INTEGERS:
         # They stay narrow, which is faster.
-        common = ir.IntegerType.get_signless(8 if {*map(str, given)} == {"i8"} else 16)
-        for position, operand in enumerate(op.operands):
+        common = ir.IntegerType.get_signless(8 if given == {"i8"} else 16)
+        for position, operand in enumerate(narrow):
             op.operands[position] = _ops.convert(operand, common)
         return
     _compute_in(op, ir.F32Type.get() if _is_small_float(element) else element)
+
+
+def _before_widening(value: ir.Value) -> ir.Value:
+    op = walk.producer(value)
+    if op is None or op.name != "stablehlo.convert" or str(value.type.element_type) != "i32":
+        return value
+    return op.operands[0] if str(op.operands[0].type.element_type) in _NARROW_INTEGERS else value
 
 
 def _reduction(op: ir.Operation) -> None:

@@ -1,6 +1,7 @@
 """Programs of each form against numpy, on sizes around the edges of vectors, teams and tiles."""
 
 import random
+import itertools
 import re
 
 import numpy as np
@@ -162,11 +163,28 @@ def test_the_softmax_op_which_reuses_its_buffers(target, launches, shape):
 
 
 @pytest.mark.skipif(bool(cuda.missing()), reason="needs an NVIDIA GPU")
-@pytest.mark.parametrize(("inputs", "older"), [("f32", False), ("f16", False), ("f16", True), ("bf16", True)])
+@pytest.mark.parametrize(
+    ("inputs", "older"), [("f32", False), ("f16", False), ("f16", True), ("bf16", True), ("i8", False), ("i8", True)]
+)
 @pytest.mark.parametrize(("left", "right", "rows"), [("bmk", "kn", 1000), ("kbm", "bnk", 1001), ("bkm", "nk", 1016)])
 def test_the_largest_tiles(monkeypatch, inputs, older, left, right, rows):
     if older and cuda.chip() == "sm_90a":
         monkeypatch.setattr(cuda, "chip", lambda: "sm_80")
     program = Program({"b": 4, "m": rows, "n": 1000, "k": 328})
-    product = program.contract("bmn", program.argument(left, inputs), program.argument(right, inputs), "f32", 1)
-    program.check(product, target="cuda")
+    operands = program.argument(left, inputs), program.argument(right, inputs)
+    program.check(program.contract("bmn", *operands, "i32" if inputs == "i8" else "f32", 1), target="cuda")
+
+
+@pytest.mark.parametrize("older", [False, True])
+@pytest.mark.parametrize(("left", "right"), list(itertools.product("su", repeat=2)))
+def test_products_of_bytes_keep_their_signs_and_wrap(require, monkeypatch, left, right, older):
+    require("cuda")
+    if older and cuda.chip() == "sm_90a":
+        monkeypatch.setattr(cuda, "chip", lambda: "sm_80")
+    program = Program({"m": 19, "n": 40, "k": 140_001})
+    text = program.text(program.contract("mn", program.argument("mk", "i8"), program.argument("kn", "i8"), "i32"))
+    text = text.replace("extsi %x0", f"ext{left}i %x0").replace("extsi %x1", f"ext{right}i %x1")
+    a, b = (np.random.default_rng(0).integers(-128, 128, each.shape, np.int8) for each in program.arrays)
+    a[0] = b[:, 0] = -128
+    wide = [each.view("i1" if sign == "s" else "u1").astype(np.int64) for each, sign in ((a, left), (b, right))]
+    np.testing.assert_array_equal(mlirlab.from_mlir(text, target="cuda")["f"](a, b), np.dot(*wide).astype(np.int32))

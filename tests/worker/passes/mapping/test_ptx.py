@@ -70,3 +70,14 @@ def test_half_precision_uses_tensor_cores(monkeypatch, chip, instruction, inputs
     assert re.search(rf"\s{instruction}\S*\.f32\.{inputs}\.{inputs}", text)
     assert "cp.async.cg" in text
     assert text.count(".entry") == kernels
+
+
+@pytest.mark.parametrize(("chip", "instruction"), [("sm_90a", "wgmma.mma_async"), ("sm_80", "mma.sync")])
+@pytest.mark.parametrize("sign", "su")
+def test_bytes_use_tensor_cores(monkeypatch, chip, instruction, sign):
+    monkeypatch.setattr(cuda, "chip", lambda: chip)
+    program = Program({"m": 100, "n": 70, "k": 333}, "m")
+    text = program.text(program.contract("mn", program.argument("mk", "i8"), program.argument("kn", "i8"), "i32"))
+    found = mlirlab.from_mlir(text.replace("extsi", f"ext{sign}i"), target="cuda").stages["ptx"].text
+    assert re.search(rf"\s{instruction}\S*k32\S*\.s32\.{sign}8\.{sign}8", found)
+    assert "satfinite" not in found
