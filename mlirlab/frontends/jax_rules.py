@@ -89,6 +89,15 @@ def _primitive(name: str) -> Any:
     return getattr(importlib.import_module(_CALLBACKS.get(name, _LINALG)), f"{name}_p")
 
 
+def _result_types(context: Any) -> list[Any]:
+    return [ir.RankedTensorType.get(each.shape, mlir.dtype_to_ir_type(each.dtype)) for each in context.avals_out]
+
+
+def _custom_call(target: str, operands: tuple[Any, ...], types: list[Any]) -> Any:
+    attributes: dict[str, Any] = {"call_target_name": ir.StringAttr.get(target)}
+    return ir.Operation.create("stablehlo.custom_call", types, list(operands), attributes).results
+
+
 class _Rules:
     def __init__(self, on_gpu: bool) -> None:
         self._on_gpu = on_gpu
@@ -103,6 +112,8 @@ class _Rules:
         is_real = name not in _CALLBACKS and context.avals_in[0].dtype in _REAL_TYPES
         if not (name in _WITH_SLOW_FORM or (name in _ONLY_REAL and is_real)):
             return self._call_of_python(name, context, operands, parameters)
+        if name == "lu" and self._on_gpu:
+            return _custom_call("LuDecomposition", operands, _result_types(context))
         stays_plain = name in _WITH_SLOW_FORM and (self._on_gpu or not is_real)
         usual = context.module_context.replace(
             platforms=_PLATFORM if stays_plain else ("cpu",), lowering_parameters=mlir.LoweringParameters()
@@ -114,7 +125,7 @@ class _Rules:
     def _call_of_python(self, name: str, context: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
         symbol = f"jax.{name}.{len(self.symbols)}"
         self.symbols[symbol] = functools.partial(_evaluate, name, parameters.get("callback", parameters))
-        types = [ir.RankedTensorType.get(each.shape, mlir.dtype_to_ir_type(each.dtype)) for each in context.avals_out]
+        types = _result_types(context)
         declared = [each.type for each in operands], types
         callee = func.FuncOp(symbol, declared, visibility="private", ip=context.module_context.ip)
         # One of JAX's own passes crashes on a function without a body, so it has one until they have run.

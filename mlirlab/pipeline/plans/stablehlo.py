@@ -47,7 +47,7 @@ def conversion(on_gpu: bool = False) -> list[Step]:
         _ours("stablehlo-inline"),
         _jaxlib("stablehlo-canonicalize-dynamism", *_TAKE_SHAPES),
         Step("stablehlo-cast-unsigned-weights", "stablehlo", ("!resource",), needs=PRESENT, quiet=True),
-        _ours("stablehlo-expand-custom-calls", "custom_call"),
+        _ours(f"stablehlo-expand-custom-calls{parallel}", "custom_call"),
         *for_gpus(Step("stablehlo-top-k-to-reductions", "stablehlo", _TOP_K, quiet=True)),
         merges if on_gpu else networks,
         Step("stablehlo-top-k-to-loops", "stablehlo", _TOP_K, quiet=True),

@@ -65,6 +65,17 @@ def write(element: ir.Value, target: ir.Value, position: Sequence[Number]) -> ir
     return tensor.insert(unwrap(element), target, [each.value for each in position])
 
 
+def write_if(condition: Number, element: ir.Value, target: ir.Value, position: Sequence[Number]) -> ir.Value:
+    return when(condition, [target], lambda: [write(element, target, position)])[0]
+
+
+def write_all(target: ir.Value, entries: Values, positions: Sequence[Sequence[Number]]) -> ir.Value:
+    """Each element at its position. Of several for one position the first stays, so surplus ones need no branch."""
+    for element, position in zip(entries[::-1], positions[::-1], strict=True):
+        target = write(element, target, position)
+    return target
+
+
 def part(source: ir.Value, starts: Sequence[Index], shape: Sequence[int]) -> ir.Value:
     """The box of this shape within a tensor."""
     return tensor.extract_slice(_ops.tensor(shape, source.type.element_type), source, *_box(starts, shape))

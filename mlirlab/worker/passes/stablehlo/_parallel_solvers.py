@@ -4,6 +4,8 @@ A step finishes a few rows or columns, and subtracts their share from the rest. 
 triangle on the diagonal for itself, which is quicker than waiting for one that did.
 """
 
+from collections.abc import Callable
+
 from mlir import ir
 
 from ....protocol import marks
@@ -11,7 +13,7 @@ from ...ir.numbers import Number
 from . import _loops, _ops
 from ._loops import Values
 
-_BLOCK = 8
+BLOCK = 8
 
 
 def minus_product(value: ir.Value, left: ir.Value, right: ir.Value) -> ir.Value:
@@ -27,7 +29,7 @@ def root_of_pivot(pivot: ir.Value) -> ir.Value:
     return _ops.convert(root, element)
 
 
-def _minus_products(value: ir.Value, lefts: Values, rights: Values) -> ir.Value:
+def minus_products(value: ir.Value, lefts: Values, rights: Values) -> ir.Value:
     for left, right in zip(lefts, rights, strict=False):
         value = minus_product(value, left, right)
     return value
@@ -41,7 +43,7 @@ def _over(value: ir.Value, pivot: ir.Value) -> ir.Value:
 def substitute(a: ir.Value, b: ir.Value, is_lower: bool, has_unit_diagonal: bool) -> ir.Value:
     """The `x` for which `a @ x = b`."""
     *batches, size, columns = b.type.shape
-    width = min(size, _BLOCK)
+    width = min(size, BLOCK)
 
     def row(count: Number) -> Number:
         """What is computed beyond the last row is never used."""
@@ -52,24 +54,20 @@ def substitute(a: ir.Value, b: ir.Value, is_lower: bool, has_unit_diagonal: bool
             (*batch, count, column), (rest, x) = counters, tensors
             own, block = [*batch, row(count), column], [row(first + offset) for offset in range(width)]
 
-            def remainder(at: Number, known: Values) -> ir.Value:
-                factors = [_loops.read(a, [*batch, at, each]) for each in block[: len(known)]]
-                return _minus_products(_loops.read(rest, [*batch, at, column]), factors, known)
-
             def solve_and_store() -> Values:
+                *triangle, factors = _triangle(lambda at, term: _loops.read(a, [*batch, at, term]), block, row(count))
+                *rights, right = (_loops.read(rest, [*batch, at, column]) for at in (*block, row(count)))
                 known: Values = []
-                for at in block:
-                    value = remainder(at, known)
-                    if not has_unit_diagonal:
-                        value = _over(value, _loops.read(a, [*batch, at, at]))
-                    known.append(value)
+                for entries, value in zip(triangle, rights, strict=True):
+                    value = minus_products(value, entries, known)
+                    known.append(value if has_unit_diagonal else _over(value, entries[-1]))
                 chosen = known[0]
                 for offset, value in enumerate(known[1:], 1):
                     chosen = _loops.pick(count.equals(first + offset), value, chosen)
                 is_later = count >= first + width
                 return [
-                    *_loops.when(is_later, [rest], lambda: [_loops.write(remainder(row(count), known), rest, own)]),
-                    *_loops.when(~is_later, [x], lambda: [_loops.write(chosen, x, own)]),
+                    _loops.write_if(is_later, minus_products(right, factors, known), rest, own),
+                    _loops.write_if(~is_later, chosen, x, own),
                 ]
 
             return _loops.when(count >= first, tensors, solve_and_store)
@@ -79,10 +77,18 @@ def substitute(a: ir.Value, b: ir.Value, is_lower: bool, has_unit_diagonal: bool
     return _loops.loop(0, size, [b, _loops.empty_like(b)], step, width)[1]
 
 
+def _triangle(entry: Callable[[Number, Number], ir.Value], block: list[Number], row: Number) -> list[Values]:
+    """The block's rows up to the diagonal, and then one more row across it.
+
+    All are read before any arithmetic, since a GPU starts no load until the divisions before it have ended.
+    """
+    return [[entry(at, column) for column in block[: count + 1]] for count, at in enumerate([*block, row])]
+
+
 def factorise(a: ir.Value) -> ir.Value:
-    """The lower factor, from the lower triangle of `a`."""
+    """The lower factor, from the lower triangle of `a`. Neighbouring threads take neighbouring rows of a transpose."""
     *batches, size, _ = a.type.shape
-    width = min(size, _BLOCK)
+    width = min(size, BLOCK)
 
     def step(first: Number, tensors: Values) -> Values:
         rest, factor = tensors
@@ -92,28 +98,27 @@ def factorise(a: ir.Value) -> ir.Value:
             *batch, row = counters
 
             def compute() -> Values:
+                *given, across = _triangle(lambda at, column: _loops.read(rest, [*batch, column, at]), block, row)
                 triangle: list[Values] = []
-                for at in block:
-                    entries = _row_of_factor(rest, [*batch, at], block, triangle)
-                    pivot = _minus_products(_loops.read(rest, [*batch, at, at]), entries, _conjugates(entries))
-                    triangle.append([*entries, root_of_pivot(pivot)])
-                own = _row_of_factor(rest, counters, block, triangle)
-                written = carried
+                for each in given:
+                    entries = _row_of_factor(each, triangle)
+                    triangle.append([*entries, root_of_pivot(minus_products(each[-1], entries, _conjugates(entries)))])
+                own = _row_of_factor(across, triangle)
                 for offset, column in enumerate(block):
                     entry = _loops.pick(row.equals(column), triangle[offset][-1], own[offset])
-                    written = _write_if(row >= first + offset, entry, written, [*batch, row, column])
-                return written
+                    own[offset] = _loops.pick(row < column, _ops.splat(entry.type, 0), entry)
+                return [_loops.write_all(carried[0], own, [[*batch, column, row] for column in block])]
 
             return _loops.when(row >= first, carried, compute)
 
         [factor] = _loops.nest([*batches, size], [factor], finish_row, marks.INDEPENDENT)
 
         def subtract(position: list[Number], carried: Values) -> Values:
-            *batch, row, column = position
+            *batch, column, row = position
 
             def compute() -> Values:
-                lefts, rights = ([_loops.read(factor, [*batch, at, each]) for each in block] for at in (row, column))
-                value = _minus_products(_loops.read(carried[0], position), lefts, _conjugates(rights))
+                lefts, rights = ([_loops.read(factor, [*batch, each, at]) for each in block] for at in (row, column))
+                value = minus_products(_loops.read(carried[0], position), lefts, _conjugates(rights))
                 return [_loops.write(value, carried[0], position)]
 
             return _loops.when((column >= first + width) & (row >= column), carried, compute)
@@ -122,21 +127,17 @@ def factorise(a: ir.Value) -> ir.Value:
             [rest] = _loops.nest([*batches, size, size], [rest], subtract, marks.INDEPENDENT)
         return [rest, factor]
 
-    return _loops.loop(0, size, [a, _ops.splat(a.type, 0)], step, width)[1]
+    start = [_ops.transpose_matrices(a), _ops.splat(a.type, 0)]
+    return _ops.transpose_matrices(_loops.loop(0, size, start, step, width)[1])
 
 
 def _conjugates(values: Values) -> Values:
     return [_ops.conjugate(each) for each in values]
 
 
-def _row_of_factor(rest: ir.Value, row: list[Number], block: list[Number], triangle: list[Values]) -> Values:
+def _row_of_factor(given: Values, triangle: list[Values]) -> Values:
     """A row's entries in those columns of the block whose rows of the triangle are known."""
     entries: Values = []
-    for column, known in zip(block, triangle, strict=False):
-        value = _minus_products(_loops.read(rest, [*row, column]), entries, _conjugates(known))
-        entries.append(_over(value, known[-1]))
+    for value, known in zip(given, triangle, strict=False):
+        entries.append(_over(minus_products(value, entries, _conjugates(known)), known[-1]))
     return entries
-
-
-def _write_if(condition: Number, element: ir.Value, carried: Values, position: list[Number]) -> Values:
-    return _loops.when(condition, carried, lambda: [_loops.write(element, carried[0], position)])

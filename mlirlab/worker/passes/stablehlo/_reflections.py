@@ -160,13 +160,13 @@ class Reflections:
         return x
 
 
-def qr(a: ir.Value) -> Values:
+def qr(a: ir.Value, on_gpu: bool) -> Values:
     """As LAPACK's `geqrf`: R with the normals below its diagonal, and the scales."""
     matrices = Array(a)
     *batches, rows, columns = matrices.shape
     count, element = min(rows, columns), matrices.element
     result, scales = Array.empty(matrices.shape, element), Array.empty([*batches, count], element)
-    with each_of(batches, rows * columns * (count / 16 + 8), result, scales) as batch:
+    with each_of(batches, rows * columns * (count / 16 + 8), result, scales, on_gpu=on_gpu) as batch:
         x = tabulated(columns, rows, element, lambda column, row: matrices[*batch, row, column])
         scale = normalise(x, rows)
         reflections = Reflections.empty(count, rows, element)
@@ -189,13 +189,13 @@ def qr(a: ir.Value) -> Values:
     return [result.value, scales.value]
 
 
-def orthogonal_factor(a: ir.Value, given_scales: ir.Value) -> Values:
+def orthogonal_factor(a: ir.Value, given_scales: ir.Value, on_gpu: bool) -> Values:
     """As LAPACK's `orgqr`: Q, from the results of `qr`."""
     matrices, all_scales = Array(a), Array(given_scales)
     *batches, rows, columns = matrices.shape
     count, element = all_scales.shape[-1], matrices.element
     result = Array.empty(matrices.shape, element)
-    with each_of(batches, rows * columns * (count / 16 + 8), result) as batch:
+    with each_of(batches, rows * columns * (count / 16 + 8), result, on_gpu=on_gpu) as batch:
 
         def normal(k: Number, row: Number) -> Number:
             return where(row > k, matrices[*batch, row, k], where(row.equals(k), numbers.constant(element, 1), 0))

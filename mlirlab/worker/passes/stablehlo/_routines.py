@@ -25,6 +25,8 @@ from ._loops import Index, Values, index
 _VECTOR_BYTES = 64
 """A cache line. LLVM gives such a vector several registers where they are narrower."""
 _CYCLES_OF_A_TILE = 30_000
+_WORTH_A_KERNEL = 32
+"""About so many threads of a GPU match one core of the host."""
 
 Position = Index | tuple[Index, ...]
 
@@ -177,11 +179,13 @@ def allow_threads(counter: Number) -> None:
 
 
 @contextlib.contextmanager
-def each_of(shape: Sequence[int], cycles: float, *results: Array) -> Iterator[list[Number]]:
+def each_of(shape: Sequence[int], cycles: float, *results: Array, on_gpu: bool = False) -> Iterator[list[Number]]:
     """As `nest`, for iterations that take about so many cycles and share nothing. Threads may take some each."""
     count, share = math.prod(shape), math.ceil(_CYCLES_OF_A_TILE / cycles)
-    if count < 2 * share:
+    if on_gpu or count < 2 * share:
         with nest(shape, *results) as position:
+            for counter in position if on_gpu and count >= _WORTH_A_KERNEL else ():
+                walk.holder(counter.value).attributes[marks.INDEPENDENT] = ir.UnitAttr.get()
             yield position
         return
     with loop(0, count, *results, step=share) as first:

@@ -66,13 +66,16 @@ def _sort_rows(keys: Array, count: int, arrays: Sequence[Array]) -> None:
             each.exchange_rows(rank, row, count)
 
 
-def eigenpairs(a: ir.Value, is_lower: bool) -> Values:
-    """As LAPACK's `syevd`: the vectors as columns, and the values in ascending order, from one triangle of `a`."""
+def eigenpairs(a: ir.Value, is_lower: bool, has_vectors: bool, on_gpu: bool) -> Values:
+    """As LAPACK's `syevd`: the vectors as columns, and the values in ascending order, from one triangle of `a`.
+
+    Without `has_vectors`, the first result is left unwritten.
+    """
     matrices = Array(a)
     *batches, size, _ = matrices.shape
     element = matrices.element
     vectors, values = Array.empty(matrices.shape, element), Array.empty([*batches, size], element)
-    with each_of(batches, 100 * size * size, vectors, values) as batch:
+    with each_of(batches, 100 * size * size, vectors, values, on_gpu=on_gpu) as batch:
 
         def entry(row: Number, column: Number) -> Number:
             low, high = row.at_most(column), row.apply("arith.maxui", column)
@@ -80,25 +83,27 @@ def eigenpairs(a: ir.Value, is_lower: bool) -> Values:
 
         x = _reflections.tabulated(size, size, element, entry)
         scale = _reflections.normalise(x, size)
-        diagonal, beside, basis = _tridiagonalise(x, size)
-        _diagonalise(diagonal, beside, [basis], element, _tridiagonal_sweep)
-        _sort_rows(diagonal, size, [basis])
+        diagonal, beside, reflections = _tridiagonalise(x, size)
+        bases = [reflections.product(size)] if has_vectors else []
+        _diagonalise(diagonal, beside, bases, element, _tridiagonal_sweep)
+        _sort_rows(diagonal, size, bases)
         with loop(0, size, vectors, values) as k:
             values[*batch, k] = diagonal[k].to(element) * scale
-            with loop(0, size, vectors) as row:
-                vectors[*batch, row, k] = basis[k, row] * (scale / scale)  # NaN, if the matrix has one.
+            for basis in bases:
+                with loop(0, size, vectors) as row:
+                    vectors[*batch, row, k] = basis[k, row] * (scale / scale)  # NaN, if the matrix has one.
     return [vectors.value, values.value]
 
 
-def _tridiagonalise(x: Array, size: int) -> tuple[Array, Array, Array]:
-    """The diagonal, the entries beside it, and the basis in which the matrix has only those. Both end with a zero."""
+def _tridiagonalise(x: Array, size: int) -> tuple[Array, Array, Reflections]:
+    """The diagonal, the entries beside it, and the reflections that leave only those. Both end with a zero."""
     diagonal, beside = (Array.empty([size + 1], ir.F64Type.get()) for _ in range(2))
     reflections = Reflections.empty(size - 1, size, x.element, offset=1)
     with loop(0, size - 1, x, diagonal, beside, *reflections.state) as k:
         diagonal[k], beside[k] = _wide(x[k, k]), _wide(reflections.choose(k, x, k))
         reflections.reflect_both_sides(k, x)
     diagonal[size - 1], diagonal[size], beside[size - 1] = _wide(x[size - 1, size - 1]), 0, 0
-    return diagonal, beside, reflections.product(size)
+    return diagonal, beside, reflections
 
 
 def _diagonalise(
@@ -121,12 +126,12 @@ def _diagonalise(
             sweep(first, last.at_most(size - 1), *state)
 
 
-def _tridiagonal_sweep(first: Number, last: Number, diagonal: Array, beside: Array, basis: Array) -> None:
+def _tridiagonal_sweep(first: Number, last: Number, diagonal: Array, beside: Array, *bases: Array) -> None:
     """A step of the QL method with an implicit shift, which chases a bulge from `last` up to `first`."""
     size = diagonal.shape[0] - 1
     pivot = Variable(diagonal[last] - _shift(diagonal[first], beside[first], diagonal[first + 1]))
     cosine, sine, moved = (Variable(diagonal.constant(each)) for each in (1, 1, 0))
-    with loop(first, last, pivot, cosine, sine, moved, diagonal, beside, basis) as count:
+    with loop(first, last, pivot, cosine, sine, moved, diagonal, beside, *bases) as count:
         k = (last - 1 - (count - first)).at_most(size - 2)
         coupling = cosine * beside[k]
         new_cosine, new_sine, beside[k + 1] = _angle(pivot, sine * beside[k])
@@ -137,11 +142,12 @@ def _tridiagonal_sweep(first: Number, last: Number, diagonal: Array, beside: Arr
         moved.set(sine * turned)
         diagonal[k + 1] = lower + moved
         pivot.set(cosine * turned - coupling)
-        _rotate(basis, k, size, cosine, sine)
+        for basis in bases:
+            _rotate(basis, k, size, cosine, sine)
     diagonal[first], beside[first], beside[last] = diagonal[first] - moved, pivot, 0
 
 
-def singular_values(a: ir.Value, vector_types: Sequence[ir.Type]) -> Values:
+def singular_values(a: ir.Value, vector_types: Sequence[ir.Type], on_gpu: bool) -> Values:
     """As LAPACK's `gesdd`: the values in descending order, and U and the transpose of V, if their types are given.
 
     The work is done on a tall matrix, which is the transpose of a wide one.
@@ -151,7 +157,7 @@ def singular_values(a: ir.Value, vector_types: Sequence[ir.Type]) -> Values:
     (short, long), element, is_tall = sorted([rows, columns]), matrices.element, rows >= columns
     values = Array.empty([*batches, short], element)
     factors = [Array.empty(each.shape, element) for each in vector_types]
-    with each_of(batches, short * (8 * long + 200 * short), values, *factors) as batch:
+    with each_of(batches, short * (8 * long + 200 * short), values, *factors, on_gpu=on_gpu) as batch:
 
         def entry(along_short: Number, along_long: Number) -> Number:
             return matrices[*batch, along_long, along_short] if is_tall else matrices[*batch, along_short, along_long]

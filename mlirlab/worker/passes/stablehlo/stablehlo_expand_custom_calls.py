@@ -1,7 +1,8 @@
 """Expand the custom calls that JAX writes for `solve`, `inv`, `qr`, `eigh`, `svd`, `approx_max_k` and their kin.
 
 LAPACK's Cholesky factorisation and substitution become StableHLO's own ops, and its other routines loops over vectors,
-for real matrices. An approximate `top_k` becomes a sort. Any other call stays, and is refused later.
+for real matrices. An approximate `top_k` becomes a sort. Any other call stays, and is refused later. With `parallel`,
+for GPUs, the LU factorisation takes parallel steps, and the other routines a thread for each of many small matrices.
 
 Before:
 
@@ -26,14 +27,15 @@ from collections.abc import Callable
 from mlir import ir
 
 from ...ir import build, names, walk
-from . import _loops, _ops, _reflections, _spectra, _vector_solvers
+from . import _loops, _ops, _parallel_lu, _reflections, _spectra, _vector_solvers
 from ._loops import Values
 
-_XLA_NAMES = {"Qr": "geqrf", "ProductOfElementaryHouseholderReflectors": "orgqr"}
+_XLA_NAMES = {"Qr": "geqrf", "ProductOfElementaryHouseholderReflectors": "orgqr", "LuDecomposition": "lu"}
+_OF_ANY_TYPE = ("potrf", "trsm", "getrf", "lu")
 _TRANSPOSES = {"N": "NO_TRANSPOSE", "T": "TRANSPOSE", "C": "ADJOINT"}
 
 
-def run(module: ir.Operation) -> None:
+def run(module: ir.Operation, *, parallel: bool = False) -> None:
     comparators = set()
     for op in _ops.named(module, "custom_call"):
         target = _ops.attribute(op, "call_target_name").value
@@ -47,7 +49,7 @@ def run(module: ir.Operation) -> None:
         elif routine in _ROUTINES and _suits(op, routine):
             with build.before(op):
                 is_empty = 0 in _matrices(op).type.shape
-                results = [] if is_empty else _ROUTINES[routine](op)
+                results = [] if is_empty else _ROUTINES[routine](op, parallel)
                 # The last result is a status, which is zero for success.
                 results += [_ops.splat(each.type, 0) for each in list(op.results)[len(results) :]]
             build.replace(op, *results)
@@ -69,7 +71,11 @@ def _suits(op: ir.Operation, routine: str) -> bool:
     if not len(op.operands) or not all(isinstance(of, ir.RankedTensorType) and of.has_static_shape for of in types):
         return False
     of = _matrices(op).type
-    return bool(of.rank >= 2 and (routine in ("potrf", "trsm") or str(of.element_type) in ("f32", "f64")))
+    return bool(of.rank >= 2 and (routine in _OF_ANY_TYPE or _is_real(op)))
+
+
+def _is_real(op: ir.Operation) -> bool:
+    return str(_matrices(op).type.element_type) in ("f32", "f64")
 
 
 def _matrices(op: ir.Operation) -> ir.Value:
@@ -81,11 +87,11 @@ def _letter(op: ir.Operation, name: str) -> str:
     return chr(op.attributes["mhlo.backend_config"][name].value)
 
 
-def _cholesky(op: ir.Operation) -> Values:
+def _cholesky(op: ir.Operation, _: bool) -> Values:
     return [_ops.create("cholesky", [op.operands[0]], lower=ir.BoolAttr.get(_letter(op, "uplo") == "L"))]
 
 
-def _substitution(op: ir.Operation) -> Values:
+def _substitution(op: ir.Operation, _: bool) -> Values:
     options = {"left_side": ("side", "L"), "lower": ("uplo", "L"), "unit_diagonal": ("diag", "U")}
     flags = {flag: ir.BoolAttr.get(_letter(op, name) == letter) for flag, (name, letter) in options.items()}
     transpose = f"#stablehlo<transpose {_TRANSPOSES[_letter(op, 'trans_x')]}>"
@@ -95,19 +101,37 @@ def _substitution(op: ir.Operation) -> Values:
     return [_ops.create("triangular_solve", [a, b], transpose_a=transpose, **flags)]
 
 
-def _singular_values(op: ir.Operation) -> Values:
+def _lu(op: ir.Operation, parallel: bool) -> Values:
+    if _is_real(op) and not parallel:
+        return _vector_solvers.lu(op.operands[0])
+    factors, pivots, _ = _parallel_lu.lu(op.operands[0])
+    return [factors, _ops.create("add", [pivots, _ops.splat(pivots.type, 1)])]
+
+
+def _eigenpairs(op: ir.Operation, parallel: bool) -> Values:
+    """JAX asks for the vectors even where it drops them."""
+    return _spectra.eigenpairs(op.operands[0], _letter(op, "uplo") == "L", _is_used(op.results[0]), parallel)
+
+
+def _is_used(value: ir.Value) -> bool:
+    passed_on = ("stablehlo.select", "stablehlo.transpose", "stablehlo.reshape")
+    return any(op.name not in passed_on or _is_used(op.result) for op in walk.users(value))
+
+
+def _singular_values(op: ir.Operation, parallel: bool) -> Values:
     """The first result is the operand's buffer, which LAPACK overwrites."""
     vector_types = [] if _letter(op, "mode") == "N" else [op.results[2].type, op.results[3].type]
-    return [op.operands[0], *_spectra.singular_values(op.operands[0], vector_types)]
+    return [op.operands[0], *_spectra.singular_values(op.operands[0], vector_types, parallel)]
 
 
-_ROUTINES: dict[str, Callable[[ir.Operation], Values]] = {
+_ROUTINES: dict[str, Callable[[ir.Operation, bool], Values]] = {
     "potrf": _cholesky,
     "trsm": _substitution,
-    "getrf": lambda op: _vector_solvers.lu(op.operands[0]),
-    "gtsv": lambda op: [*list(op.operands)[:3], _vector_solvers.tridiagonal(*op.operands)],
-    "geqrf": lambda op: _reflections.qr(op.operands[0]),
-    "orgqr": lambda op: _reflections.orthogonal_factor(*op.operands),
-    "syevd": lambda op: _spectra.eigenpairs(op.operands[0], _letter(op, "uplo") == "L"),
+    "getrf": _lu,
+    "lu": lambda op, _: _parallel_lu.lu(op.operands[0]),
+    "gtsv": lambda op, _: [*list(op.operands)[:3], _vector_solvers.tridiagonal(*op.operands)],
+    "geqrf": lambda op, parallel: _reflections.qr(op.operands[0], parallel),
+    "orgqr": lambda op, parallel: _reflections.orthogonal_factor(op.operands[0], op.operands[1], parallel),
+    "syevd": _eigenpairs,
     "gesdd": _singular_values,
 }

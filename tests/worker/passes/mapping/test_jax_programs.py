@@ -87,6 +87,24 @@ def solvers(x, at):
     return factor, solved, jnp.linalg.cholesky(x[:3, :3] - 9)
 
 
+def eliminations(x, at):
+    square, ties = x[:, :76].reshape(20, 19)[:19], jnp.sign(x[:3, :3]).at[:, 1].set(0)
+    wide, tall = x[:, :66].reshape(3, 10, 11), (x[0, :27] + 1j * x[1, :27]).reshape(9, 3)
+    return [lax.linalg.lu(each) for each in (square, wide, tall, ties, x[:1, :1])]
+
+
+def many_small_matrices(x, at):
+    tall = x[:, :80].reshape(2, 20, 5, 2)
+    (values, vectors), (u, s, v) = jnp.linalg.eigh(tall.mT @ tall), jnp.linalg.svd(tall, full_matrices=False)
+    rebuilt = (vectors * values[..., None, :]) @ vectors.mT, (u * s[..., None, :]) @ v
+    return values, s, rebuilt, jnp.linalg.qr(tall)
+
+
+def products_of_bytes(x, at):
+    left = (x[:, :80] * 40).clip(-128, 127).astype(jnp.int8).reshape(10, 40)
+    return lax.dot(left, left.T, preferred_element_type=jnp.int32), left.T.astype(jnp.int32) @ left.astype(jnp.int32)
+
+
 def slices(x, at):
     updated = lax.dynamic_update_slice(x, x[:2, :3], (at[0], at[3]))
     chased = lax.scan(lambda i, row: (row[i], i), at[0], (x[:, :9] > 0).astype(jnp.int32) * 3)
@@ -110,6 +128,9 @@ PROGRAMS = [
     windows,
     spectra,
     solvers,
+    eliminations,
+    many_small_matrices,
+    products_of_bytes,
     sorting,
     scatters,
     pooling_gradient,
@@ -128,7 +149,8 @@ def from_jax_itself(program):
         return jax.tree.leaves(compiled(X, AT))
 
 
-CASES = [*itertools.product(PROGRAMS, ["sim", "cuda"]), *itertools.product([scatters, sorting, windows], ["vulkan"])]
+ON_VULKAN = [scatters, sorting, windows, eliminations, many_small_matrices]
+CASES = [*itertools.product(PROGRAMS, ["sim", "cuda"]), *itertools.product(ON_VULKAN, ["vulkan"])]
 
 
 @pytest.mark.parametrize(("program", "target"), CASES, indirect=["target"])
