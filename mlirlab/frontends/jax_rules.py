@@ -24,7 +24,7 @@ _CALLBACKS = {
 }
 """Each with the module that defines it."""
 _WITH_SLOW_FORM = ("lu", "tridiagonal_solve")
-"""Their plain form is slower on a CPU than our loops for LAPACK's call, but takes complex matrices and suits a GPU."""
+"""Their plain form is slower than our loops for LAPACK's call, but takes complex matrices."""
 _ONLY_REAL = ("eigh", "svd", "geqrf", "householder_product")
 """`stablehlo-expand-custom-calls` has loops for these if the matrices are real."""
 _WITHOUT_LOOPS = ("eig", "schur", "hessenberg", "tridiagonal", "geqp3")
@@ -114,7 +114,7 @@ class _Rules:
             return self._call_of_python(name, context, operands, parameters)
         if name == "lu" and self._on_gpu:
             return _custom_call("LuDecomposition", operands, _result_types(context))
-        stays_plain = name in _WITH_SLOW_FORM and (self._on_gpu or not is_real)
+        stays_plain = name in _WITH_SLOW_FORM and not is_real
         usual = context.module_context.replace(
             platforms=_PLATFORM if stays_plain else ("cpu",), lowering_parameters=mlir.LoweringParameters()
         )

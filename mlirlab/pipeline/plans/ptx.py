@@ -22,7 +22,7 @@ def steps(options: Options) -> list[Step]:
             Step("expand-warp-ops", when=_ON_WARPS, quiet=True),
             *lowering.to_loops(options),
             *lowering.prepare_for_llvm(),
-            Step("expand-atomics", when=("memref.generic_atomic_rmw",), quiet=True),
+            Step("expand-atomics", when=("memref.atomic_rmw", "memref.generic_atomic_rmw"), quiet=True),
             Step("convert-nvgpu-to-nvvm", when=("nvgpu.",), anchor=_KERNELS),
             Step("record-kernel-failures", when=("cf.assert",), quiet=True),
             Step("convert-scf-to-cf", when=("scf.",), anchor=_KERNELS, quiet=True),

@@ -28,11 +28,13 @@ _TAKE_SHAPES = tuple(f"stablehlo.dynamic_{name}" for name in ("conv", "gather", 
 """jaxlib converts these ops only once their constant operands have become attributes."""
 
 
-def conversion(on_gpu: bool = False) -> list[Step]:
+def conversion(target: str | None = "cpu") -> list[Step]:
     """The steps after which only upstream's dialects are left.
 
     For a GPU, each parallel form goes ahead of the step that would leave its op to the host.
     """
+
+    on_gpu = target != "cpu"
 
     def for_gpus(*steps: Step) -> tuple[Step, ...]:
         return steps if on_gpu else ()
@@ -58,7 +60,7 @@ def conversion(on_gpu: bool = False) -> list[Step]:
         _ours("stablehlo-scans-to-loops", "reduce_window"),
         *(() if on_gpu else [_ours("stablehlo-scatters-to-slices", "scatter"), folding]),
         _ours(f"stablehlo-split-argmax{cpu}", "reduce"),
-        _ours("stablehlo-legalize-ops"),
+        _ours("stablehlo-legalize-ops" + ("{halves=true}" if target in ("cuda", "sim") else "")),
         Step(f"stablehlo-split-complex-sums{cpu}", "stablehlo", ("!complex",), needs=PRESENT, quiet=True),
         _ours("stablehlo-expand-dilations", "convolution"),
         _ours("stablehlo-expand-pooling-gradients", "select_and_scatter"),
@@ -89,7 +91,7 @@ def steps(options: Options, start: Snapshot) -> tuple[Step, ...]:
     contraction = Step("stablehlo-allow-contraction", "prepare", ("arith.mulf",), quiet=True)
     return (
         *_guards(),
-        *conversion(on_gpu),
+        *conversion(options.target),
         Step("stablehlo-unwrap-scalars" + ("{device=true}" if on_gpu else ""), "prepare", quiet=True),
         # Arithmetic that the user wrote in `arith` is rounded as written.
         *(() if start.has("arith.mulf") else (contraction,)),

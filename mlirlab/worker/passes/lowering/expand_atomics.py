@@ -1,6 +1,7 @@
 """Rewrite the atomic updates that LLVM has no instruction for as a loop around a compare-and-exchange.
 
-Those are `memref.generic_atomic_rmw`, products, and updates of floats of 8 bits or of integers of odd widths.
+Those are `memref.generic_atomic_rmw`, products, and updates of floats of 8 bits or of integers of odd widths. A
+minimum or maximum of floats whose result is unused also becomes one, which writes only if the element changes.
 
 Before:
 
@@ -23,7 +24,7 @@ After:
 from mlir import ir
 from mlir.dialects import arith, llvm, memref, scf
 
-from ...ir import build, combiners, kernels, regions, walk
+from ...ir import build, combiners, indices, kernels, regions, walk
 from ...ir.elements import element_bytes
 from ...ir.numbers import Number, integer
 from ._storage import from_stored, stored_bits, to_stored
@@ -33,13 +34,17 @@ def run(module: ir.Operation) -> None:
     for op in walk.named(module, "memref.atomic_rmw", "memref.generic_atomic_rmw"):
         of = op.result.type
         is_small_float = isinstance(of, ir.FloatType) and of.width == 8
-        if len(op.regions) or is_small_float or stored_bits(of) or _kind(op).startswith("mul"):
+        if len(op.regions) or is_small_float or stored_bits(of) or _kind(op).startswith("mul") or _seldom_changes(op):
             with build.before(op):
                 build.replace(op, _as_loop(op))
 
 
 def _kind(op: ir.Operation) -> str:
     return str(arith.AtomicRMWKind(op.attributes["kind"].value))
+
+
+def _seldom_changes(op: ir.Operation) -> bool:
+    return not len(op.regions) and _kind(op) in ("maximumf", "minimumf") and not walk.users(op.result)
 
 
 def _address(buffer: ir.Value, position: list[ir.Value]) -> ir.Value:
@@ -69,9 +74,14 @@ def _as_loop(op: ir.Operation) -> ir.Value:
             (new,) = regions.inline(op.regions[0], end, [old])
         else:
             new = combiners.combine(_kind(op), old, op.operands[0])
-        orders = llvm.AtomicOrdering.acq_rel, llvm.AtomicOrdering.monotonic
-        pair = llvm.cmpxchg(address, seen, to_stored(new), *orders)
-        failed = ~Number(llvm.extractvalue(integer(1), pair, [1]))
-        scf.condition(failed.value, [llvm.extractvalue(bits, pair, [0])])
+        wanted = to_stored(new)
+
+        def exchange() -> list[ir.Value]:
+            pair = llvm.cmpxchg(address, seen, wanted, llvm.AtomicOrdering.acq_rel, llvm.AtomicOrdering.monotonic)
+            return [(~Number(llvm.extractvalue(integer(1), pair, [1]))).value, llvm.extractvalue(bits, pair, [0])]
+
+        is_needed = Number(wanted).differs(Number(seen)).value if _seldom_changes(op) else True
+        failed, found = indices.either(is_needed, [integer(1), bits], exchange, lambda: [is_needed, seen])
+        scf.condition(failed, [found])
     end.erase()
     return from_stored(loop.result, of)

@@ -15,6 +15,7 @@ from ...analysis import buffers
 from ...analysis.linalg_model import Access, Subscript
 from ...ir import indices, memrefs
 from ...ir.indices import Dynamic, Index, Test
+from ...ir.numbers import Number, integer
 
 WIDEST = 16
 """The most bytes that one instruction loads or stores."""
@@ -79,6 +80,17 @@ class Space:
 
     def point(self, position: Index) -> dict[Loop, Index]:
         return dict(zip(self.loops, indices.delinearize(position, self._divisors), strict=True))
+
+    def narrow_point(self, position: Index) -> dict[Loop, Index]:
+        """The same in 32 bits if they are enough, which LLVM cannot tell in a loop. It saves two thirds of the work."""
+        if isinstance(position, int) or len(self.loops) < 2 or not isinstance(self.size, int) or self.size >= 2**31:
+            return self.point(position)
+        number, point = Number(position.value).to(integer(32)), dict[Loop, Index]()
+        for loop in reversed(self.loops):
+            size = loop.static or 1
+            digit, number = (number, number) if loop is self.loops[0] else (number % size, number // size)
+            point[loop] = Dynamic(digit.to(position.value.type).value)
+        return point
 
 
 def lane_bytes(access: Access[Loop]) -> int | None:

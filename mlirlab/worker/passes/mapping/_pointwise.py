@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ...analysis import buffers
 from ...ir import indices
+from ...ir.elements import power_of_two
 from ...ir.indices import Index, Values
 from . import _accesses
 from ._accesses import Loop, Point, Space
@@ -14,6 +15,8 @@ from ._statements import Statement
 
 _UNROLL = 4
 _TILE = 32
+_SCHEDULERS = 512
+"""A large GPU runs about so many warps at once. Threads with long loops are spread over all of them."""
 
 
 def build(device: Device, group: Group) -> None:
@@ -50,6 +53,8 @@ class _Builder:
         """Each thread takes `count` points a workgroup apart, so that its loads are in flight together."""
         space = Space(self.loops)
         threads = _threads(space.size)
+        if isinstance(space.size, int) and any(each.has_long_loops for each in self._group.statements):
+            threads = min(threads, power_of_two(-(-space.size // _SCHEDULERS)))
         with launch(self._device, indices.divide_up(space.size, threads * count), threads) as kernel:
             first = kernel.block * (threads * count) + kernel.thread
             if count == 1:

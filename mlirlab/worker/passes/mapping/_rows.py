@@ -204,7 +204,7 @@ class _Team:
         positions = [start + (self._member + step * plan.team) * plan.lanes.count for step in range(plan.packs)]
         return [
             Pack(
-                {**self._outer.point, **row.point(position)},
+                {**self._outer.point, **row.narrow_point(position)},
                 plan.lanes,
                 indices.both(self._outer.valid, divides or indices.below(position, row.size)),
                 self._outer,

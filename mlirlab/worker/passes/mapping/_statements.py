@@ -67,6 +67,10 @@ class Statement:
         return volume([*(loop.static for loop in self.loops if loop), *inner], BRIEF + 1) <= BRIEF
 
     @property
+    def has_long_loops(self) -> bool:
+        return not self.is_brief and bool(walk.named(self.op, "scf.for", "scf.while"))
+
+    @property
     def accumulators(self) -> Values:
         return self.body.arguments[len(self.inputs) :]
 

@@ -13,7 +13,7 @@ from ...ir import numbers
 from ...ir.numbers import Number, where
 from . import _loops, _ops
 from ._loops import Values
-from ._parallel_solvers import BLOCK, minus_product, minus_products
+from ._parallel_solvers import BLOCK, minus_product, minus_products, subtract_block
 
 
 def lu(a: ir.Value) -> Values:
@@ -35,7 +35,9 @@ def lu(a: ir.Value) -> Values:
 
         x, places, order, pivots = _loops.loop(0, width, tensors, column)
         if columns > width:
-            x = _subtract_panel(_finish_pivot_rows(x, order, first, width), places, order, first, width)
+            x = _finish_pivot_rows(x, order, first, width)
+        if steps > width:
+            x = _subtract_panel(x, places, order, first)
         return [x, places, order, pivots]
 
     start = [_ops.transpose_matrices(a), counting(rows), counting(rows), counting(steps)]
@@ -154,17 +156,14 @@ def _finish_pivot_rows(x: ir.Value, order: ir.Value, first: Number, width: int) 
     return _each([*batches, columns], [x], update)[0]
 
 
-def _subtract_panel(x: ir.Value, places: ir.Value, order: ir.Value, first: Number, width: int) -> ir.Value:
-    def update(at: list[Number], tensors: Values) -> Values:
-        (*batch, column, row), [x] = at, tensors
+def _subtract_panel(x: ir.Value, places: ir.Value, order: ir.Value, first: Number) -> ir.Value:
+    def is_left(batch: list[Number], _: Number, row: Number) -> Number:
+        return _index(places, [*batch, row]) >= first + BLOCK
 
-        def subtract() -> Values:
-            pivots = _pivots_of_panel(x, order, batch, first, width)
-            multipliers = [_loops.read(x, [*batch, step, row]) for step, _ in pivots]
-            above = [_loops.read(x, [*batch, column, chosen]) for _, chosen in pivots]
-            return [_loops.write(minus_products(_loops.read(x, at), multipliers, above), x, at)]
+    def multipliers(x: ir.Value, batch: list[Number], row: Number) -> Values:
+        return [_loops.read(x, [*batch, step, row]) for step, _ in _pivots_of_panel(x, order, batch, first, BLOCK)]
 
-        is_left = (column >= first + width) & (_index(places, [*batch, row]) >= first + width)
-        return _loops.when(is_left, tensors, subtract)
+    def above(x: ir.Value, batch: list[Number], column: Number) -> Values:
+        return [_loops.read(x, [*batch, column, row]) for _, row in _pivots_of_panel(x, order, batch, first, BLOCK)]
 
-    return _each(x.type.shape, [x], update)[0]
+    return subtract_block(x, first, is_left, multipliers, above)

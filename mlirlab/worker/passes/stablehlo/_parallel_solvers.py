@@ -14,6 +14,8 @@ from . import _loops, _ops
 from ._loops import Values
 
 BLOCK = 8
+Terms = Callable[[ir.Value, list[Number], Number], Values]
+"""From the matrices, the batch and a row or column, its entries in a block."""
 
 
 def minus_product(value: ir.Value, left: ir.Value, right: ir.Value) -> ir.Value:
@@ -113,22 +115,40 @@ def factorise(a: ir.Value) -> ir.Value:
 
         [factor] = _loops.nest([*batches, size], [factor], finish_row, marks.INDEPENDENT)
 
-        def subtract(position: list[Number], carried: Values) -> Values:
-            *batch, column, row = position
-
-            def compute() -> Values:
-                lefts, rights = ([_loops.read(factor, [*batch, each, at]) for each in block] for at in (row, column))
-                value = minus_products(_loops.read(carried[0], position), lefts, _conjugates(rights))
-                return [_loops.write(value, carried[0], position)]
-
-            return _loops.when((column >= first + width) & (row >= column), carried, compute)
+        def entries(_: ir.Value, batch: list[Number], at: Number) -> Values:
+            return [_loops.read(factor, [*batch, each, at]) for each in block]
 
         if size > width:
-            [rest] = _loops.nest([*batches, size, size], [rest], subtract, marks.INDEPENDENT)
+            rest = subtract_block(
+                rest, first, lambda _, column, row: row >= column, entries, lambda *at: _conjugates(entries(*at))
+            )
         return [rest, factor]
 
     start = [_ops.transpose_matrices(a), _ops.splat(a.type, 0)]
     return _ops.transpose_matrices(_loops.loop(0, size, start, step, width)[1])
+
+
+def subtract_block(
+    x: ir.Value, first: Number, is_left: Callable[[list[Number], Number, Number], Number], lefts: Terms, rights: Terms
+) -> ir.Value:
+    """From each `x[column, row]` beyond the block at `first`, subtract the row's `lefts` times the column's `rights`.
+
+    An iteration takes a block of columns, if `is_left` holds for the first.
+    """
+    *batches, columns, rows = x.type.shape
+
+    def update(at: list[Number], tensors: Values) -> Values:
+        (*batch, number, row), [x] = at, tensors
+        start = number * BLOCK
+
+        def subtract() -> Values:
+            block, own = [(start + offset).at_most(columns - 1) for offset in range(BLOCK)], lefts(x, batch, row)
+            rests = [minus_products(_loops.read(x, [*batch, each, row]), own, rights(x, batch, each)) for each in block]
+            return [_loops.write_all(x, rests, [[*batch, each, row] for each in block])]
+
+        return _loops.when((start > first) & is_left(batch, start, row), tensors, subtract)
+
+    return _loops.parallel([*batches, -(-columns // BLOCK), rows], [x], update, marks.INDEPENDENT)[0]
 
 
 def _conjugates(values: Values) -> Values:

@@ -42,13 +42,25 @@ def normalise(x: Array, length: int) -> Number:
     largest = Variable(x.splat(0).bits())
     with loop(0, x.shape[0], largest) as row, x.vectors(0, length, largest) as column:
         largest.set(largest.apply("arith.maxsi", abs(x.load(row, column)).bits()))
-    exponent_bits = x.constant(float("inf")).bits()
-    exponent = (_routines.across("maxsi", largest) & exponent_bits).apply("arith.maxsi", exponent_bits & -exponent_bits)
-    power = exponent.as_type(x.element)
-    scale = power + (power - power)
+    scale = unit_of(_routines.across("maxsi", largest), x.element)
     with loop(0, x.shape[0], x) as row, x.vectors(0, length, x) as column:
         x.store(x.load(row, column) / x.splat(scale), row, column)
     return scale
+
+
+def unit_of(bits: Number, element: ir.Type) -> Number:
+    """A normal power of two near the float with these bits, or NaN if that is not finite."""
+    exponent_bits = numbers.constant(element, float("inf")).bits()
+    power = (bits & exponent_bits).apply("arith.maxsi", exponent_bits & -exponent_bits).as_type(element)
+    return power + (power - power)
+
+
+def reflection(head: Number, squares: Number) -> tuple[Number, Number, Number]:
+    """From a vector's first entry and the sum of the others' squares: that entry's image, the factor that makes the
+    others the normal's, and the scale."""
+    is_done = squares < _negligible(head.type)
+    image = where(is_done, head, -(head * head + squares).apply("math.sqrt").apply("math.copysign", head))
+    return image, where(is_done, 0, 1 / (head - image)), where(is_done, 0, (image - head) / image)
 
 
 class Reflections:
@@ -75,13 +87,9 @@ class Reflections:
 
         with x.vectors(own, self.length, squares) as column:
             squares.set(squares + tail(column) * tail(column))
-        head, rest = x[row, own], _routines.across("add", squares)
-        is_done = rest < _negligible(x.element)
-        image = where(is_done, head, -(head * head + rest).apply("math.sqrt").apply("math.copysign", head))
-        factor = x.splat(where(is_done, 0, 1 / (head - image)))
+        image, factor, self.scales[k] = reflection(x[row, own], _routines.across("add", squares))
         with x.vectors(0, self.length, self.normals) as column:
-            self.normals.store(where(x.columns(column - own).equals(0), 1, tail(column) * factor), k, column)
-        self.scales[k] = where(is_done, 0, (image - head) / image)
+            self.normals.store(where(x.columns(column - own).equals(0), 1, tail(column) * x.splat(factor)), k, column)
         return image
 
     def scaled_products(self, k: Number, x: Array, rows: list[Number]) -> list[Number]:
@@ -160,13 +168,13 @@ class Reflections:
         return x
 
 
-def qr(a: ir.Value, on_gpu: bool) -> Values:
+def qr(a: ir.Value) -> Values:
     """As LAPACK's `geqrf`: R with the normals below its diagonal, and the scales."""
     matrices = Array(a)
     *batches, rows, columns = matrices.shape
     count, element = min(rows, columns), matrices.element
     result, scales = Array.empty(matrices.shape, element), Array.empty([*batches, count], element)
-    with each_of(batches, rows * columns * (count / 16 + 8), result, scales, on_gpu=on_gpu) as batch:
+    with each_of(batches, rows * columns * (count / 16 + 8), result, scales) as batch:
         x = tabulated(columns, rows, element, lambda column, row: matrices[*batch, row, column])
         scale = normalise(x, rows)
         reflections = Reflections.empty(count, rows, element)
@@ -189,13 +197,13 @@ def qr(a: ir.Value, on_gpu: bool) -> Values:
     return [result.value, scales.value]
 
 
-def orthogonal_factor(a: ir.Value, given_scales: ir.Value, on_gpu: bool) -> Values:
+def orthogonal_factor(a: ir.Value, given_scales: ir.Value) -> Values:
     """As LAPACK's `orgqr`: Q, from the results of `qr`."""
     matrices, all_scales = Array(a), Array(given_scales)
     *batches, rows, columns = matrices.shape
     count, element = all_scales.shape[-1], matrices.element
     result = Array.empty(matrices.shape, element)
-    with each_of(batches, rows * columns * (count / 16 + 8), result, on_gpu=on_gpu) as batch:
+    with each_of(batches, rows * columns * (count / 16 + 8), result) as batch:
 
         def normal(k: Number, row: Number) -> Number:
             return where(row > k, matrices[*batch, row, k], where(row.equals(k), numbers.constant(element, 1), 0))

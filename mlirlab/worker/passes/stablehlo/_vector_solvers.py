@@ -186,19 +186,25 @@ def _clear_below(x: Array, step: Number, panel: Number) -> None:
         x.store(where(offsets > 0, own - multiplier * pivot_row, where(offsets < 0, own, multiplier)), row, panel)
 
 
-def tridiagonal(below: ir.Value, diagonal: ir.Value, above: ir.Value, b: ir.Value) -> ir.Value:
+def tridiagonal(given_bands: Values, b: ir.Value, on_gpu: bool) -> ir.Value:
     """As LAPACK's `gtsv`, with partial pivoting, except that a singular matrix gives NaN.
 
-    Each band has an entry for every row. An exchange of two rows fills a second band above the diagonal.
+    The bands come lowest first, with an entry for every row. An exchange of two rows fills a second band above the
+    diagonal.
     """
-    bands, rights = [Array(each) for each in (below, diagonal, above)], Array(b)
+    bands, rights = [Array(each) for each in given_bands], Array(b)
     *batches, size, columns = rights.shape
     result, zero = Array.empty(rights.shape, rights.element), rights.constant(0)
-    with each_of(batches, size * (columns + 50), result) as batch:
-        upper, x = Array.empty([size, 3], rights.element), Array.padded([size + 2, columns], rights.element)
+
+    def temporaries(*copies: int) -> list[Array]:
+        return [Array.empty([*copies, size, 3], zero.type), Array.padded([*copies, size + 2, columns], zero.type)]
+
+    for_all = temporaries(*batches) if on_gpu else []  # A GPU's thread has little memory of its own.
+    with each_of(batches, size * (columns + 50), result, *for_all, on_gpu=on_gpu) as batch:
+        (upper, x), mine = for_all or temporaries(), batch if on_gpu else []
         with x.vectors(0, columns, x) as column:
-            x.store(rights.load(*batch, 0, column), 0, column)
-            x.store(x.splat(0), size + 1, column)
+            x.store(rights.load(*batch, 0, column), *mine, 0, column)
+            x.store(x.splat(0), *mine, size + 1, column)
         rest = [Variable(each[*batch, 0]) for each in bands[1:]]
         with loop(0, size, upper, x, *rest) as row:
             # After the last row comes one of zeros.
@@ -210,20 +216,20 @@ def tridiagonal(below: ir.Value, diagonal: ir.Value, above: ir.Value, b: ir.Valu
             kept[0] = where(kept[0].equals(0), float("nan"), kept[0])
             factor = other[0] / kept[0]
             for band, entry in enumerate(kept):
-                upper[row, band] = entry
+                upper[*mine, row, band] = entry
             for band, entry in enumerate(rest, 1):
                 entry.set(other[band] - factor * kept[band])
             with x.vectors(0, columns, x) as column:
-                pair = x.load(row, column), rights.load(*batch, next_row, column)
+                pair = x.load(*mine, row, column), rights.load(*batch, next_row, column)
                 first, second = where(exchanges, *pair[::-1]), where(exchanges, *pair)
-                x.store(first, row, column)
-                x.store(where(is_last, 0, second - x.splat(factor) * first), row + 1, column)
+                x.store(first, *mine, row, column)
+                x.store(where(is_last, 0, second - x.splat(factor) * first), *mine, row + 1, column)
         with loop(0, size, x, result) as count, x.vectors(0, columns, x, result) as column:
             row = size - 1 - count
-            known = x.load(row, column)
+            known = x.load(*mine, row, column)
             for band in (2, 1):
-                known = known - x.splat(upper[row, band]) * x.load(row + band, column)
-            solved = known / x.splat(upper[row, 0])
-            x.store(solved, row, column)
+                known = known - x.splat(upper[*mine, row, band]) * x.load(*mine, row + band, column)
+            solved = known / x.splat(upper[*mine, row, 0])
+            x.store(solved, *mine, row, column)
             result.store(solved, *batch, row, column)
     return result.value

@@ -2,7 +2,7 @@
 
 LAPACK's Cholesky factorisation and substitution become StableHLO's own ops, and its other routines loops over vectors,
 for real matrices. An approximate `top_k` becomes a sort. Any other call stays, and is refused later. With `parallel`,
-for GPUs, the LU factorisation takes parallel steps, and the other routines a thread for each of many small matrices.
+for GPUs, the LU and QR factorisations take parallel steps, and the rest a thread for each of many small matrices.
 
 Before:
 
@@ -27,7 +27,7 @@ from collections.abc import Callable
 from mlir import ir
 
 from ...ir import build, names, walk
-from . import _loops, _ops, _parallel_lu, _reflections, _spectra, _vector_solvers
+from . import _loops, _ops, _parallel_lu, _parallel_reflections, _reflections, _spectra, _vector_solvers
 from ._loops import Values
 
 _XLA_NAMES = {"Qr": "geqrf", "ProductOfElementaryHouseholderReflectors": "orgqr", "LuDecomposition": "lu"}
@@ -108,6 +108,11 @@ def _lu(op: ir.Operation, parallel: bool) -> Values:
     return [factors, _ops.create("add", [pivots, _ops.splat(pivots.type, 1)])]
 
 
+def _tridiagonal(op: ir.Operation, parallel: bool) -> Values:
+    *bands, rights = op.operands
+    return [*bands, _vector_solvers.tridiagonal(bands, rights, parallel)]
+
+
 def _eigenpairs(op: ir.Operation, parallel: bool) -> Values:
     """JAX asks for the vectors even where it drops them."""
     return _spectra.eigenpairs(op.operands[0], _letter(op, "uplo") == "L", _is_used(op.results[0]), parallel)
@@ -129,9 +134,9 @@ _ROUTINES: dict[str, Callable[[ir.Operation, bool], Values]] = {
     "trsm": _substitution,
     "getrf": _lu,
     "lu": lambda op, _: _parallel_lu.lu(op.operands[0]),
-    "gtsv": lambda op, _: [*list(op.operands)[:3], _vector_solvers.tridiagonal(*op.operands)],
-    "geqrf": lambda op, parallel: _reflections.qr(op.operands[0], parallel),
-    "orgqr": lambda op, parallel: _reflections.orthogonal_factor(op.operands[0], op.operands[1], parallel),
+    "gtsv": _tridiagonal,
+    "geqrf": lambda op, parallel: (_parallel_reflections if parallel else _reflections).qr(op.operands[0]),
+    "orgqr": lambda op, parallel: (_parallel_reflections if parallel else _reflections).orthogonal_factor(*op.operands),
     "syevd": _eigenpairs,
     "gesdd": _singular_values,
 }

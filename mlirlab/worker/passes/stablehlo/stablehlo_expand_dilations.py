@@ -26,9 +26,9 @@ import re
 from typing import NamedTuple
 
 from mlir import ir
-from mlir.dialects import arith
 
 from ...ir import build, structured
+from ...ir.numbers import Number
 from . import _ops
 
 _MOST_PHASES = 16
@@ -128,7 +128,8 @@ def _expand_as_channels(op: ir.Operation, layouts: list[list[str]], phases: dict
         count = math.ceil((skipped[name] + results[name]) / gap)
         merged[name] = phases[name][0]._replace(results=range(count), taps=range(taps[name] // gap), first=first)
     padding = {name: [-each.first, each.inputs.stop - images[name]] for name, each in merged.items()}
-    image = _ops.pad(image, _ops.splat(_ops.tensor([], element), 0), [padding.get(name, [0, 0]) for name in layouts[0]])
+    zero = _ops.splat(_ops.tensor([], image.type.element_type), 0)
+    image = _ops.pad(image, zero, [padding.get(name, [0, 0]) for name in layouts[0]])
 
     channels = {f"phase {name}": gap for name, gap in gaps.items()} | {"f": results["f"]}
     sizes = {name: len(each.taps) for name, each in merged.items()} | {"i": taps["i"]}
@@ -161,7 +162,7 @@ def _expand(op: ir.Operation, layouts: list[list[str]], phases: dict[str, list[_
         for name, size in zip(layouts[0], image.type.shape, strict=True)
         if (some := phases.get(name))
     }
-    zero = _ops.splat(_ops.tensor([], element), 0)
+    zero = _ops.splat(_ops.tensor([], image.type.element_type), 0)
     image = _ops.pad(image, zero, [padding.get(name, [0, 0]) for name in layouts[0]])
     result = _ops.splat(op.result.type, 0)
     for combination in itertools.product(*phases.values()):
@@ -199,6 +200,9 @@ def _convolve(
         ir.AffineMap.get(count, 0, [by_name[name] for name in layout])
         for by_name, layout in zip(subscripts, layouts, strict=True)
     ]
-    return structured.generic(
-        [image, filters], [start], maps, range(rank, count), lambda at: [arith.addf(at[2], arith.mulf(at[0], at[1]))]
-    ).result
+
+    def add_term(elements: list[ir.Value]) -> list[ir.Value]:
+        left, right, total = (Number(each).to(elements[-1].type) for each in elements)
+        return [(total + left * right).value]
+
+    return structured.generic([image, filters], [start], maps, range(rank, count), add_term).result

@@ -31,7 +31,8 @@ from . import _batch_norms, _loops, _ops
 _NARROW_INTEGERS = {"i8", "ui8", "i16"}
 
 
-def run(module: ir.Operation) -> None:
+def run(module: ir.Operation, *, halves: bool = False) -> None:
+    """With `halves`, for tensor cores, a product that is summed in f32 keeps its 16-bit floats."""
     _take_tuples_apart(module)
     _drop_algorithms(module)
     for op in walk.ops(module, "stablehlo.", "sdy.")[::-1]:
@@ -39,6 +40,10 @@ def run(module: ir.Operation) -> None:
         if rule := _zero if name in _ON_PARTS and all(map(_is_empty, op.results)) else _RULES.get(name):
             with build.before(op):
                 rule(op)
+    for op in _ops.named(module, "dot_general", "convolution") if halves else ():
+        narrow = [_before_widening(each, "f32", {"f16", "bf16"}) for each in op.operands]
+        if _can_widen(op) and len({each.type.element_type for each in narrow}) == 1:
+            op.operands[0], op.operands[1] = narrow
 
 
 def _is_empty(value: ir.Value) -> bool:
@@ -111,11 +116,9 @@ def _product(op: ir.Operation) -> None:
             op.operands[0], op.operands[1] = op.operands[1], op.operands[0]
             _ops.set_dot_axes(op, right, left)
     element = op.result.type.element_type
-    narrow = [_before_widening(each) for each in op.operands]
+    narrow = [_before_widening(each, "i32", _NARROW_INTEGERS) for each in op.operands]
     given = {str(each.type.element_type) for each in narrow}
-    groups = [_ops.attribute(op, f"{kind}_group_count") for kind in ("feature", "batch")]
-    can_widen = op.name != "stablehlo.dot" and all(each is None or each.value == 1 for each in groups)
-    if can_widen and str(element) == "i32" and given <= _NARROW_INTEGERS:
+    if _can_widen(op) and str(element) == "i32" and given <= _NARROW_INTEGERS:
         # They stay narrow, which is faster.
         common = ir.IntegerType.get_signless(8 if given == {"i8"} else 16)
         for position, operand in enumerate(narrow):
@@ -124,11 +127,17 @@ def _product(op: ir.Operation) -> None:
     _compute_in(op, ir.F32Type.get() if _is_small_float(element) else element)
 
 
-def _before_widening(value: ir.Value) -> ir.Value:
+def _can_widen(op: ir.Operation) -> bool:
+    """Whether jaxlib converts this product if its result is wider than its operands."""
+    groups = [_ops.attribute(op, f"{kind}_group_count") for kind in ("feature", "batch")]
+    return op.name != "stablehlo.dot" and all(each is None or each.value == 1 for each in groups)
+
+
+def _before_widening(value: ir.Value, wide: str, narrow: set[str]) -> ir.Value:
     op = walk.producer(value)
-    if op is None or op.name != "stablehlo.convert" or str(value.type.element_type) != "i32":
+    if op is None or op.name != "stablehlo.convert" or str(value.type.element_type) != wide:
         return value
-    return op.operands[0] if str(op.operands[0].type.element_type) in _NARROW_INTEGERS else value
+    return op.operands[0] if str(op.operands[0].type.element_type) in narrow else value
 
 
 def _reduction(op: ir.Operation) -> None:

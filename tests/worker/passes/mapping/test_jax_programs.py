@@ -97,7 +97,37 @@ def many_small_matrices(x, at):
     tall = x[:, :80].reshape(2, 20, 5, 2)
     (values, vectors), (u, s, v) = jnp.linalg.eigh(tall.mT @ tall), jnp.linalg.svd(tall, full_matrices=False)
     rebuilt = (vectors * values[..., None, :]) @ vectors.mT, (u * s[..., None, :]) @ v
-    return values, s, rebuilt, jnp.linalg.qr(tall)
+    bands, rights = (
+        jnp.tile(x[:3, None, :9], (1, 33, 1)).at[1, :, 0].set(0),
+        jnp.ones((33, 9, 2)) * x[4, :33, None, None],
+    )
+    return (
+        values,
+        s,
+        rebuilt,
+        lax.linalg.tridiagonal_solve(bands[0].at[:, 0].set(0), bands[1], bands[2].at[:, -1].set(0), rights),
+    )
+
+
+def reflections(x, at):
+    huge = jnp.linalg.qr(x[:4, :3] * 1e30, "r") / 1e30
+    return (
+        jnp.linalg.qr(x[:, :66].reshape(2, 33, 5)),
+        jnp.linalg.qr(x[:3, :7].at[:, 0].set(0)),
+        jnp.linalg.qr(x[:, :2], "complete"),
+        huge,
+    )
+
+
+def products_of_halves(x, at):
+    left, image = (
+        x.astype(jnp.bfloat16).reshape(83, 5)[:80].reshape(10, 40),
+        x[:, :64].astype(jnp.float16).reshape(1, 8, 5, 8),
+    )
+    convolve = functools.partial(lax.conv_general_dilated, image, preferred_element_type=jnp.float32)
+    filters = jnp.tile(image[..., :2, :2], (9, 1, 1, 1))
+    convolved = [convolve(filters, (1, 1), [(1, 0), (1, 1)], gaps) for gaps in ((1, 1), (2, 2), (1, 3))]
+    return jnp.dot(left, left.T, preferred_element_type=jnp.float32), convolved
 
 
 def products_of_bytes(x, at):
@@ -130,7 +160,9 @@ PROGRAMS = [
     solvers,
     eliminations,
     many_small_matrices,
+    reflections,
     products_of_bytes,
+    products_of_halves,
     sorting,
     scatters,
     pooling_gradient,
@@ -149,7 +181,7 @@ def from_jax_itself(program):
         return jax.tree.leaves(compiled(X, AT))
 
 
-ON_VULKAN = [scatters, sorting, windows, eliminations, many_small_matrices]
+ON_VULKAN = [scatters, sorting, windows, eliminations, reflections]
 CASES = [*itertools.product(PROGRAMS, ["sim", "cuda"]), *itertools.product(ON_VULKAN, ["vulkan"])]
 
 
@@ -202,3 +234,10 @@ def test_distances_and_shortest_paths_take_tiles(target):
     assert len(re.findall(r"workgroup\(%\w+ : memref<2x\d+x\d+xf32", module.stages["map-to-gpu"].text)) == 2
     for found, wanted in zip(module["main"](a, b), pairs(a, b), strict=True):
         np.testing.assert_allclose(found, wanted, 1e-5)
+
+
+@pytest.mark.parametrize("dtype", [jnp.bfloat16, jnp.float16, jnp.int8])
+def test_narrow_products_reach_the_tensor_cores(dtype):
+    a, wide = np.ones((64, 64), dtype), jnp.int32 if dtype == jnp.int8 else jnp.float32
+    for product in (lambda a: a.astype(wide) @ a.astype(wide), lambda a: lax.dot(a, a, preferred_element_type=wide)):
+        assert "mma" in mlirlab.from_jax(product, a, target="cuda").stages["ptx"].text

@@ -1,7 +1,7 @@
 """Programs of each form against numpy, on sizes around the edges of vectors, teams and tiles."""
 
-import random
 import itertools
+import random
 import re
 
 import numpy as np
