@@ -28,6 +28,8 @@ _PACKS = 4
 """How many loads of a buffer each thread has in flight."""
 _REGISTERS = 32
 """How many elements of a row a thread can keep."""
+_STORED_TOGETHER = 16
+"""A store of fewer neighbouring elements than this costs as much."""
 _LARGEST_TEAM = 1024
 _TYPICAL = 4096
 """The guess for a dynamic size."""
@@ -75,6 +77,8 @@ def layout(device: Device, group: Group) -> Layout:
     else:
         largest = _LARGEST_TEAM if device.cuda and may_stay else THREADS
         to_coalesce = min(power_of_two(-(-steps // _PACKS)), WARP)
+        if any(inner[-1] in output.loops for output in group.stored):
+            to_coalesce = max(to_coalesce, min(power_of_two(steps), _STORED_TOGETHER // lanes.count))
         to_fill_device = min(power_of_two(steps), power_of_two(BUSY // rows), THREADS)
         team = min(max(to_coalesce, to_fill_device, power_of_two(-(-length // _REGISTERS))), largest)
     packs = -(-steps // team)

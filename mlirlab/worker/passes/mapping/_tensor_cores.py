@@ -18,6 +18,7 @@ from . import _packs
 from ._launch import Kernel, launch
 from ._multipliers import Multiplier, Warpgroups, Warps
 from ._operands import CHUNK, SIDE, Operand, Panels, terms_in_element
+from ._packs import Lanes
 from ._tiles import Problem, Shape, Tile
 
 
@@ -121,12 +122,14 @@ class _Workgroup:
             for half in range(2):
                 _packs.put(values[2 * half : 2 * half + 2], sums, [top + row + 8 * half, left + pair * 2])
         gpu.barrier()
-        lines = shape.threads * CHUNK // shape.columns
-        line, chunk = indices.delinearize(self._thread, [lines, shape.columns // CHUNK])
+        # A warp's store costs the same for every 32 bytes that it touches, so it leaves no gaps.
+        count = Lanes.widest(self._problem.columns.loops[-1], self._problem.group.stored).count
+        lines = shape.threads * count // shape.columns
+        line, chunk = indices.delinearize(self._thread, [lines, shape.columns // count])
 
         def finish_line(first: Index, _: Values) -> Values:
-            place = [first + line, chunk * CHUNK]
-            self._problem.finish(self._tile, place[0], place[1], _packs.get(sums, place, CHUNK))
+            place = [first + line, chunk * count]
+            self._problem.finish(self._tile, place[0], place[1], _packs.get(sums, place, count))
             return []
 
-        indices.loop(0, shape.rows, lines, [], finish_line, "disable")
+        indices.loop(0, shape.rows, lines, [], finish_line, "disable" if count > 1 else "")

@@ -241,3 +241,11 @@ def test_narrow_products_reach_the_tensor_cores(dtype):
     a, wide = np.ones((64, 64), dtype), jnp.int32 if dtype == jnp.int8 else jnp.float32
     for product in (lambda a: a.astype(wide) @ a.astype(wide), lambda a: lax.dot(a, a, preferred_element_type=wide)):
         assert "mma" in mlirlab.from_jax(product, a, target="cuda").stages["ptx"].text
+
+
+@pytest.mark.parametrize("target", ["vulkan", "cuda"], indirect=True)
+def test_a_sort_whose_threads_make_several_elements(target):
+    x = RANDOM.integers(0, 99, (61, 9001)).astype(np.float32)
+    order, (_, best) = mlirlab.from_jax(lambda x: (x.argsort(0), lax.top_k(x, 21)), x, target=target)["main"](x)
+    np.testing.assert_array_equal(order, x.argsort(0, kind="stable"))
+    np.testing.assert_array_equal(best, (-x).argsort(1, kind="stable")[:, :21])
