@@ -2,9 +2,12 @@
 
 import itertools
 import math
+import re
 
 import numpy as np
 import pytest
+
+import mlirlab
 
 BINARY = "addi subi muli andi ori xori minsi maxsi minui maxui"
 DIVISIONS = "divsi divui remsi remui ceildivsi ceildivui floordivsi"
@@ -217,3 +220,20 @@ def test_no_instruction_is_one_that_vulkan_leaves_undefined(stages_only):
     body = "%v = memref.load %x[%t] : $x %r = arith.remsi %v, %ti : i32 memref.store %r, %x[%t] : $x"
     text = stages_only(body, "memref<?xi32>").module.stages["spirv"].text
     assert "spirv.UMod" in text and "spirv.SRem" not in text and "spirv.SMod" not in text
+
+
+def test_f64_is_rounded_correctly_where_a_device_divides_only_as_well_as_in_f32():
+    """Vulkan allows that. The kernel's code runs on the CPU, with the low bits of each estimate cleared."""
+    function = """func.func @k(%x: f64, %y: f64) -> (f64, f64) attributes {mlirlab.kernel} {
+      %q = arith.divf %x, %y : f64
+      %r = math.sqrt %x : f64
+      return %q, %r : f64, f64
+    }"""
+    expanded = mlirlab.from_mlir(f"gpu.module @m {{ {function} }}", passes="expand-math-for-spirv").stages[1].text
+    coarse = r"""%exact\1 = \2 %bits\1 = arith.bitcast %exact\1 : f64 to i64 %mask\1 = arith.constant -4294967296 : i64
+      %high\1 = arith.andi %bits\1, %mask\1 : i64 %\1 = arith.bitcast %high\1 : i64 to f64"""
+    text, count = re.subn(r"%(\d+) = ((?:arith.divf|math.sqrt) .*)", coarse, expanded)
+    rounded = mlirlab.from_mlir(re.search(r"func\.func.*return[^}]*}", text, re.S)[0])["k"]
+    assert count >= 4
+    for x, y in np.exp(np.random.default_rng(0).normal(0, 9, (300, 2))):
+        assert rounded(x, y) == (x / y, math.sqrt(x))

@@ -1,7 +1,8 @@
 """Division, remainders and square roots that are correctly rounded, which Vulkan's are not.
 
-Its quotient may be 2.5 ulp off, and anything for a divisor above 2**126; its root is looser still. So the device's
-result only serves as an estimate for the significands, and the remainder, which integers give exactly, corrects it.
+Its quotient may be 2.5 ulp off, and anything for a divisor above 2**126; its root is looser still, and in `f64` both
+may be no better than in `f32`. So the device's result only serves as an estimate for the significands, and the
+remainder, which integers give exactly, corrects it.
 Subnormals never enter a float instruction, which might flush them.
 """
 
@@ -35,6 +36,13 @@ def _whole(estimate: Number) -> Number:
     return (estimate * 2.0 ** (fraction_bits(estimate) + 1)).to(integer(estimate.width))
 
 
+def _refined(estimate: Number, error: Callable[[Number], Number]) -> Number:
+    """Two of Newton's steps take the precision of `f32` to that of `f64`."""
+    for _ in range(2 if estimate.width > 32 else 0):
+        estimate -= error(estimate)
+    return estimate
+
+
 def _steps(rest: Number, step: Number, like: Number) -> Number:
     """`rest / step` for a small quotient, rounded down, or one more than that."""
     return (rest.to(like.type, signed=True) / step.to(like.type)).apply("math.roundeven").to(rest.type)
@@ -57,7 +65,8 @@ def _divide(x: Number, y: Number) -> Number:
     doubling = is_smaller.to(divisor.type)
     # The products wrap, but their difference is small.
     dividend = top.significand << doubling + (shift + 1)
-    digits = _whole(where(is_smaller, top.scaled * 2, top.scaled) / bottom.scaled)
+    scaled = where(is_smaller, top.scaled * 2, top.scaled)
+    digits = _whole(_refined(scaled / bottom.scaled, lambda guess: (guess * bottom.scaled - scaled) / bottom.scaled))
     digits += _steps(dividend - digits * divisor, divisor, x)
     rest = dividend - digits * divisor
     result = _rounded(
@@ -73,7 +82,8 @@ def _root(x: Number) -> Number:
     parts = _Parts(x)
     doubling = parts.exponent & 1
     square = parts.significand << doubling + (fraction_bits(x) + 2)
-    digits = _whole(where(doubling.equals(0), parts.scaled, parts.scaled * 2).apply("math.sqrt"))
+    scaled = where(doubling.equals(0), parts.scaled, parts.scaled * 2)
+    digits = _whole(_refined(scaled.apply("math.sqrt"), lambda guess: (guess * guess - scaled) / (guess * 2)))
     digits += _steps(square - digits * digits, digits * 2, x)
     rest = square - digits * digits
     result = _rounded(where(rest < 0, digits - 1, digits), rest.differs(0), parts.exponent.signed_shift(1), x)
