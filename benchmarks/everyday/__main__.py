@@ -21,6 +21,7 @@ FIELDS = (
     "routines",
     "products",
     "later",
+    "large",
     "untuned",
 )
 ROW = 10
