@@ -7,7 +7,7 @@ Before:
       ^bb0(%a: i32, %b: i32):
         %ordered = arith.cmpi sle, %a, %b : i32
         "tm_tensor.yield"(%ordered) : (i1) -> ()
-      }) {dimension = 0} : (tensor<8xi32>) -> tensor<8xi32>
+      }) {dimension = 0, operandSegmentSizes = array<i32: 0, 1>} : (tensor<8xi32>) -> tensor<8xi32>
       return %r : tensor<8xi32>
     }
 
