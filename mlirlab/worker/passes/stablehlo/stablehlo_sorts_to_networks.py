@@ -25,26 +25,22 @@ After:
     vector.transfer_write ...
 """
 
-import functools
 import math
 
 from mlir import ir
 
 from ...ir import build, elements, numbers, walk
 from ...ir.numbers import Number, where
-from . import _loops, _ops, _routines
+from . import _loops, _ops, _routines, _sort_keys
 from ._loops import Index, Values
 from ._routines import Array, Variable, each_of, loop, when
 
-_POSITION_BITS = 29
 _LONGEST = 2**21
 """The network's work grows as n log² n, so that a merge sort overtakes it."""
 _FEW = 64
 """So many keys are quicker to compare each with each, since a round of the network waits for the one before."""
 _LANES, _SCANNED = 8, 16
 """The lanes of a vector of packed keys, and of one of the elements that `top_k` scans."""
-_SIGNED_KEYS = ("f32", "f16", "bf16", "i32", "i16", "i8")
-_KEYS = (*_SIGNED_KEYS, "ui32", "ui16", "ui8", "i1")
 
 
 def run(module: ir.Operation) -> None:
@@ -59,10 +55,9 @@ def run(module: ir.Operation) -> None:
 def _sort(op: ir.Operation) -> Values:
     """Nothing if the op does not suit a network."""
     rows, axis = list(op.operands[0].type.shape), _ops.sort_axis(op)
-    length, comparison = rows.pop(axis), _comparison_of_keys(op.regions[0].blocks[0])
+    length, comparison = rows.pop(axis), _sort_keys.comparison_of_keys(op.regions[0].blocks[0])
     if comparison is None or not 1 < length <= _LONGEST:
         return []
-    is_descending = _ops.word(comparison, "comparison_direction") == "GT"
     sources = [Array(each, lanes=1) for each in op.operands]
     results = [Array.empty(each.shape, each.element, lanes=1) for each in sources]
     with each_of(rows, 20 * length, *results) as row:
@@ -72,11 +67,8 @@ def _sort(op: ir.Operation) -> Values:
 
         keys = _Keys(length)
         with loop(0, length, keys.halves) as position:
-            given = [_loops.wrap(each[at(position)].value) for each in sources for _ in range(2)]
-            key = _loops.apply(op.regions[0], given, comparison)[0]
-            if _is_float(key) and "TOTALORDER" not in str(_ops.attribute(comparison, "compare_type")):
-                key = _ops.create("add", [key, _ops.splat(key.type, 0)])  # The two zeros are equal.
-            keys[position] = _packed(key, position, is_descending)
+            given = [_loops.wrap(each[at(position)].value) for each in sources]
+            keys[position] = _sort_keys.of_elements(comparison, given, position).as_type(keys.halves.element)
         keys.sort(length)
         with loop(0, length, *results) as rank:
             position = keys.position(rank, length)
@@ -85,53 +77,27 @@ def _sort(op: ir.Operation) -> Values:
     return [each.value for each in results]
 
 
-def _comparison_of_keys(comparator: ir.Block) -> ir.Operation | None:
-    """The op that gives the result, if it compares a key of the first elements with the same key of the second."""
-    arguments = list(comparator.arguments)
-    partners = dict(zip(arguments[::2], arguments[1::2], strict=True))
-
-    @functools.cache
-    def correspond(first: ir.Value, second: ir.Value) -> bool:
-        if first in arguments:
-            return bool(first in partners and partners[first] == second)
-        one, other = walk.producer(first), walk.producer(second)
-        if one is None or other is None or one.block != comparator:
-            return bool(first == second)
-        is_same = len(one.results) == 1 and not len(one.regions) and _description(one) == _description(other)
-        return is_same and all(map(correspond, one.operands, other.operands))
-
-    last = walk.producer(walk.terminator(comparator).operands[0])
-    if last is None or last.name != "stablehlo.compare" or last.block != comparator:
-        return None
-    key = last.operands[0]
-    is_order = _ops.word(last, "comparison_direction") in ("LT", "GT") and str(key.type.element_type) in _KEYS
-    return last if is_order and correspond(*last.operands) else None
-
-
-def _description(op: ir.Operation) -> object:
-    return op.name, len(op.operands), op.results[0].type, {name: op.attributes[name] for name in op.attributes}
-
-
 def _top_k(op: ir.Operation) -> Values:
     """Nothing if the op does not suit a network."""
     *rows, length = op.operands[0].type.shape
     kept = op.results[0].type.shape[-1]
     capacity = elements.power_of_two(2 * kept + _SCANNED)
-    is_short = length < 2**_POSITION_BITS and min(capacity, length) <= _LONGEST
-    if not is_short or str(op.operands[0].type.element_type) not in _SIGNED_KEYS:
+    is_short = length < 2**_sort_keys.POSITION_BITS and min(capacity, length) <= _LONGEST
+    if not is_short or str(op.operands[0].type.element_type) not in _sort_keys.SIGNED_KEYS:
         return []
     source = Array(op.operands[0], lanes=_SCANNED)
     values, positions = (Array.empty(each.type.shape, each.type.element_type) for each in op.results)
     with each_of(rows, length + 100 * kept, values, positions) as row:
         keys, count = _Keys(min(capacity, length)), Variable(0)
         # What is less than `least` can no longer be among the best. `limit` is that element, packed.
-        lowest = -math.inf if _is_float(source.value) else -(2 ** (source.element.width - 1))
+        lowest = -math.inf if _sort_keys.is_float(source.value) else -(2 ** (source.element.width - 1))
         least, limit = Variable(source.constant(lowest)), Variable(keys.halves.constant(math.inf))
         with source.vectors(0, length, *keys.state, count, least, limit) as start:
             all_less = _routines.across("and", source.load(*row, start) < source.splat(least))
             end = (start + source.lanes).at_most(length)
             with when(~all_less, keys.halves, count), loop(start, end, keys.halves, count) as position:
-                key = _packed(_loops.wrap(source[*row, position].value), position, is_descending=True)
+                entry = _loops.wrap(source[*row, position].value)
+                key = _sort_keys.packed(entry, position, is_descending=True).as_type(keys.halves.element)
                 keys[count] = key
                 count.set(count + (key < limit).to(count.type))
             is_due = (count > capacity - source.lanes) | (start + source.lanes >= length)
@@ -144,22 +110,6 @@ def _top_k(op: ir.Operation) -> Values:
             position = keys.position(rank, length)
             values[*row, rank], positions[*row, rank] = source[*row, position], position.to(positions.element)
     return [values.value, positions.value]
-
-
-def _is_float(value: ir.Value) -> bool:
-    return isinstance(value.type.element_type, ir.FloatType)
-
-
-def _packed(key: ir.Value, position: Number, is_descending: bool) -> Number:
-    """A positive `f64` that is less for an element that is to come earlier."""
-    wide = numbers.integer(64)
-    if _is_float(key):
-        bits = Number(_loops.unwrap(key)).bits().to(wide, signed=True)
-        order = bits ^ (bits.signed_shift(63) >> 33)
-    else:
-        order = Number(_loops.unwrap(_ops.convert(key, wide)))
-    order = -order if is_descending else order
-    return ((order << _POSITION_BITS) + 2**62 + position.to(wide)).as_type(ir.F64Type.get())
 
 
 class _Keys:
@@ -180,9 +130,7 @@ class _Keys:
         self.halves[self.side & 1, rank.at_most(self.capacity) + _LANES] = key
 
     def position(self, rank: Index, length: int) -> Number:
-        """Where that key came from. The bound changes nothing, but spares a check."""
-        position: Number = self[rank].bits() & 2**_POSITION_BITS - 1
-        return position.to(ir.IndexType.get()).at_most(length - 1)
+        return _sort_keys.position_in(self[rank], length)
 
     def sort(self, count: Index) -> None:
         (self._count_ranks if self.capacity <= _FEW else self._exchange)(_loops.index(count).at_most(self.capacity))

@@ -22,6 +22,8 @@ def sorting(x, at):
     return (
         jnp.sort(x.at[1, 2].mul(jnp.nan), 0),
         jnp.argsort(keys),
+        jnp.argsort(jnp.round(x), descending=True),
+        lax.sort((keys, -x), num_keys=2),
         lax.top_k(keys, 18),
         lax.top_k(jnp.round(x) + 0.5, 3),
     )
