@@ -109,6 +109,16 @@ func.func @f(%a: index, %b: index) -> index {
   return %r : index
 }
 // -----
+// ceildiv-negates-the-lowest
+// passes: lower-affine
+// call: -2**63, 7 -> [-(2**63 // 7), -(2**63 // 3), -(2**63 // 7) + 6]
+func.func @f(%a: index, %b: index) -> (index, index, index) {
+  %plain = affine.apply affine_map<()[a, b] -> (a ceildiv b)>()[%a, %b]
+  %least = affine.min affine_map<()[a, b] -> (a ceildiv 3, b floordiv 2)>()[%a, %b]
+  %sum = affine.apply affine_map<()[a, b] -> (a ceildiv b + a mod b)>()[%a, %b]
+  return %plain, %least, %sum : index, index, index
+}
+// -----
 // complex-log-of-exp
 // passes: convert-complex-to-standard
 // call: 4j -> True

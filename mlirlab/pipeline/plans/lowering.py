@@ -166,6 +166,7 @@ def to_loops(options: Options) -> list[Step]:
         _step("convert-bufferization-to-memref", "bufferization.clone", "bufferization.dealloc"),
         _step("convert-linalg-to-loops", "linalg."),
         _step("expand-realloc", "memref.realloc"),
+        _step("lower-affine-ceildiv", "affine.apply", "affine.min", "affine.max", quiet=True),
         _step("lower-affine", "affine.vector_"),
         _LEGALIZE_VECTORS,
         _step("lower-vector-scan", "vector.scan"),
