@@ -14,6 +14,11 @@ def scalar(of: ir.Type) -> ir.Type:
     return scalar(of.element_type) if isinstance(of, ir.ShapedType) else of
 
 
+def real(element: ir.Type) -> ir.Type:
+    """The type of a complex number's parts. Any other type is its own."""
+    return element.element_type if isinstance(element, ir.ComplexType) else element
+
+
 def width(of: ir.Type) -> int:
     """A scalar's bits."""
     return 64 if isinstance(of, ir.IndexType) else int(of.width)

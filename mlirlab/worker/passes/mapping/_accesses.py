@@ -82,7 +82,7 @@ class Space:
         return dict(zip(self.loops, indices.delinearize(position, self._divisors), strict=True))
 
     def narrow_point(self, position: Index) -> dict[Loop, Index]:
-        """The same in 32 bits if they are enough, which LLVM cannot tell in a loop. It saves two thirds of the work."""
+        """The same in 32 bits if they are enough, which LLVM cannot tell in a loop. Wide divisions are slow."""
         if isinstance(position, int) or len(self.loops) < 2 or not isinstance(self.size, int) or self.size >= 2**31:
             return self.point(position)
         number, point = Number(position.value).to(integer(32)), dict[Loop, Index]()

@@ -39,7 +39,7 @@ def lacking_type(ops: Iterable[ir.Operation], target: str) -> ir.Type | None:
     """A number type that is used in these ops, and that kernels for `target` cannot compute with."""
     values = (value for op in ops for inner in walk.ops(op) for value in (*inner.operands, *walk.defined(inner)))
     for kind in map(elements.scalar, dict.fromkeys(value.type for value in values)):
-        part = kind.element_type if isinstance(kind, ir.ComplexType) else kind
+        part = elements.real(kind)
         if str(part) in ("tf32", "f80", "f128") or (
             target != "sim" and isinstance(part, ir.IntegerType) and part.width > 64
         ):

@@ -9,7 +9,7 @@ from mlir import ir
 from mlir.dialects.tensor import ExtractSliceOp, InsertSliceOp
 from numpy.typing import NDArray
 
-from ...ir import diagnostics, walk
+from ...ir import diagnostics, elements, walk
 
 DIALECTS = ("stablehlo.", "chlo.")
 _DOT_FIELDS = [f"{side}_{role}_dimensions" for side in ("lhs", "rhs") for role in ("batching", "contracting")]
@@ -188,12 +188,16 @@ def _bounds(box: Sequence[range]) -> tuple[list[int], list[int], list[int]]:
     return [each.start for each in box], [len(each) for each in box], [each.step for each in box]
 
 
+def complex_parts(value: ir.Value) -> list[ir.Value]:
+    """The real and the imaginary part."""
+    of = elements.like(value.type, value.type.element_type.element_type)
+    return [create(name, [value], of) for name in ("real", "imag")]
+
+
 def conjugate(value: ir.Value) -> ir.Value:
-    element = value.type.element_type
-    if not isinstance(element, ir.ComplexType):
+    if not isinstance(value.type.element_type, ir.ComplexType):
         return value
-    part = tensor(value.type.shape, element.element_type)
-    real, imaginary = create("real", [value], part), create("imag", [value], part)
+    real, imaginary = complex_parts(value)
     return create("complex", [real, create("negate", [imaginary])], value.type)
 
 

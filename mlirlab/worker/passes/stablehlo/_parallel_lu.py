@@ -1,7 +1,8 @@
 """The LU factorisation for GPUs: Gauss's elimination with partial pivoting, in steps that are each parallel.
 
 No row moves until the end. Each only notes its place, so a step can read the pivot's row while it changes the others.
-The matrix is held transposed, since neighbouring threads take neighbouring rows.
+The matrix is held transposed, since neighbouring threads take neighbouring rows. On a CPU, the same loops take the
+complex matrices of pasted text.
 """
 
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from collections.abc import Callable
 from mlir import ir
 
 from ....protocol import marks
-from ...ir import numbers
+from ...ir import elements, numbers
 from ...ir.numbers import Number, where
 from . import _loops, _ops
 from ._loops import Values
@@ -65,10 +66,7 @@ def _each(shape: list[int], tensors: Values, body: Callable[[list[Number], Value
 
 def _magnitude(entry: ir.Value) -> Number:
     """As LAPACK measures a pivot. NaN counts as the largest."""
-    element = entry.type.element_type
-    parts = [entry]
-    if isinstance(element, ir.ComplexType):
-        parts = [_ops.create(name, [entry], _ops.tensor([], element.element_type)) for name in ("real", "imag")]
+    parts = _ops.complex_parts(entry) if isinstance(entry.type.element_type, ir.ComplexType) else [entry]
     first, *others = (abs(Number(_loops.unwrap(part))) for part in parts)
     total = sum(others, first)
     return where(total.differs(total), float("inf"), total)
@@ -77,8 +75,7 @@ def _magnitude(entry: ir.Value) -> Number:
 def _find_pivots(x: ir.Value, places: ir.Value, step: Number) -> ir.Value:
     """For each matrix, `place * rows + row` of the first row from the diagonal down with the largest entry."""
     *batches, _, rows = x.type.shape
-    element, integer = x.type.element_type, numbers.integer(32 if rows * rows < 2**31 else 64)
-    real = element.element_type if isinstance(element, ir.ComplexType) else element
+    real, integer = elements.real(x.type.element_type), numbers.integer(32 if rows * rows < 2**31 else 64)
 
     def magnitude(at: list[Number]) -> ir.Value:
         own = _magnitude(_loops.read(x, [*at[:-1], step, at[-1]]))

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from mlir import ir
 
 from ....protocol import marks
+from ...ir import elements
 from ...ir.numbers import Number
 from . import _loops, _ops
 from ._loops import Values
@@ -25,7 +26,7 @@ def minus_product(value: ir.Value, left: ir.Value, right: ir.Value) -> ir.Value:
 def root_of_pivot(pivot: ir.Value) -> ir.Value:
     """NaN if it is not positive."""
     element = pivot.type.element_type
-    square = _ops.convert(pivot, element.element_type if isinstance(element, ir.ComplexType) else element)
+    square = _ops.convert(pivot, elements.real(element))
     is_positive = _ops.compare("GT", square, _ops.splat(square.type, 0))
     root = _ops.create("select", [is_positive, _ops.create("sqrt", [square]), _ops.splat(square.type, float("nan"))])
     return _ops.convert(root, element)

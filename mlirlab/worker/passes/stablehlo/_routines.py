@@ -1,4 +1,4 @@
-"""Routines for the CPU, written with variables and `with` blocks, and built as `scf` ops on tensors and vectors.
+"""Sequential routines, written with variables and `with` blocks, and built as `scf` ops on tensors and vectors.
 
     total = Variable(x[0])
     with loop(1, length, total, x) as i:
@@ -180,12 +180,16 @@ def allow_threads(counter: Number) -> None:
 
 @contextlib.contextmanager
 def each_of(shape: Sequence[int], cycles: float, *results: Array, on_gpu: bool = False) -> Iterator[list[Number]]:
-    """As `nest`, for iterations that take about so many cycles and share nothing. Threads may take some each."""
+    """As `nest`, for iterations that take about so many cycles and share nothing. Threads may take some each.
+
+    On a GPU, each of many iterations gets a thread.
+    """
     count, share = math.prod(shape), math.ceil(_CYCLES_OF_A_TILE / cycles)
     if on_gpu or count < 2 * share:
         with nest(shape, *results) as position:
-            for counter in position if on_gpu and count >= _WORTH_A_KERNEL else ():
-                walk.holder(counter.value).attributes[marks.INDEPENDENT] = ir.UnitAttr.get()
+            if on_gpu and count >= _WORTH_A_KERNEL:
+                for counter in position:
+                    walk.holder(counter.value).attributes[marks.INDEPENDENT] = ir.UnitAttr.get()
             yield position
         return
     with loop(0, count, *results, step=share) as first:

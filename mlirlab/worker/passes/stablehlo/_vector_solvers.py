@@ -1,4 +1,5 @@
 """Substitution, the Cholesky and LU factorisations, and tridiagonal systems, for real matrices on a CPU.
+A GPU's threads take tridiagonal systems too.
 
 Each works in a copy whose rows are whole vectors. Nearly all of the time goes to `_subtract_rows`, which keeps a vector
 of each of a few rows in registers. The code is the same for every size, and so compiles quickly.

@@ -100,11 +100,7 @@ def _expanded(op: ir.Operation, parallel: bool) -> ir.Value:
     )
     if 0 in shape or 0 in of.shape:
         return _ops.splat(of, 0)
-    if kind == "RFFT":
-        signal = _Signal(source, _ops.splat(source.type, 0))
-    else:
-        part = _ops.tensor(shape, source.type.element_type.element_type)
-        signal = _Signal(_ops.create("real", [source], part), _ops.create("imag", [source], part))
+    signal = _Signal(source, _ops.splat(source.type, 0)) if kind == "RFFT" else _Signal(*_ops.complex_parts(source))
     is_inverse = kind.startswith("I")
     axes = list(range(len(shape) - len(lengths), len(shape)))
     for axis in axes if is_inverse else reversed(axes):

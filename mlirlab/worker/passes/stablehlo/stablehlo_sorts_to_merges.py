@@ -5,7 +5,7 @@ in the two shorter runs to start. For `top_k`, a run keeps only its first `k` el
 32 bits merges only packed keys.
 
 While a row is sorted, its element `i` lies at `[i % share, i // share]`, where `share` is how many an iteration makes.
-So neighbouring threads always write neighbours in memory, which is what a round's time depends on.
+So neighbouring threads always write neighbours in memory.
 
 Before:
 
@@ -206,10 +206,8 @@ class _Merges:
                 sides = read(middle + right), read(start + left)
                 from_right = (left >= lefts) | (right < rights) & self.precedes(*sides)
                 _, *others = read(numbers.where(from_right, middle + right, start + left))
-                chosen, place = (
-                    [_loops.pick(from_right, sides[0][0], sides[1][0]), *others],
-                    self._place(row, start + position),
-                )
+                chosen = [_loops.pick(from_right, sides[0][0], sides[1][0]), *others]
+                place = self._place(row, start + position)
                 written = [_loops.write(*pair, place) for pair in zip(chosen, carried[1:], strict=True)]
                 return [numbers.where(from_right, left, left + 1).value, *written]
 

@@ -37,9 +37,7 @@ def run(module: ir.Operation, *, cpu: bool = False) -> None:
         if cpu and (is_sum or _is_small(op)):
             continue
         with build.before(op):
-            (a, b), (c, d) = (
-                [_ops.create(name, [each], _real(each.type)) for name in ("real", "imag")] for each in op.operands
-            )
+            (a, b), (c, d) = map(_ops.complex_parts, op.operands)
             if is_sum:
                 parts = [_on_reals(op, a, c), _on_reals(op, b, d)]
             else:
